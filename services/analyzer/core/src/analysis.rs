@@ -1,0 +1,67 @@
+//! What the analysis of a project returns.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
+
+use crate::{LogLevel, MethodType, Usage};
+
+/// The usages of one project.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Analysis {
+    /// Ordered by path, line and column.
+    pub usages: Vec<Usage>,
+    /// What could not be read or resolved. Empty for an ordinary project.
+    pub warnings: Vec<String>,
+}
+
+/// Totals over the usages of an [`Analysis`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct Summary {
+    /// The number of usages.
+    pub total_usages: usize,
+    /// The number of files that have a usage.
+    pub file_count: usize,
+    /// Usages by method type, without zeros.
+    pub method_type_counts: BTreeMap<MethodType, usize>,
+    /// Usages by level, without zeros and without usages of unknown level.
+    pub log_level_counts: BTreeMap<LogLevel, usize>,
+    /// A tie goes to the lower level.
+    pub most_common_log_level: Option<LogLevel>,
+    /// The number of different event ids.
+    pub unique_event_ids: usize,
+    /// Unrounded, and 0 with no usages.
+    pub average_parameters_per_usage: f64,
+}
+
+impl Analysis {
+    /// Counts the usages.
+    pub fn summary(&self) -> Summary {
+        let usages = || self.usages.iter();
+        let files: HashSet<_> = usages().map(|usage| &usage.location.file_path).collect();
+        let event_ids: HashSet<_> = usages().filter_map(|usage| usage.event_id).collect();
+        let parameters: usize = usages().map(|usage| usage.message_parameters.len()).sum();
+        let log_level_counts = tally(usages().filter_map(|usage| usage.log_level));
+        let most_common_log_level = log_level_counts
+            .iter()
+            .max_by_key(|&(&level, &count)| (count, Reverse(level)))
+            .map(|(&level, _)| level);
+
+        Summary {
+            total_usages: self.usages.len(),
+            file_count: files.len(),
+            method_type_counts: tally(usages().map(|usage| usage.method_type)),
+            log_level_counts,
+            most_common_log_level,
+            unique_event_ids: event_ids.len(),
+            average_parameters_per_usage: parameters as f64 / self.usages.len().max(1) as f64,
+        }
+    }
+}
+
+fn tally<T: Ord>(values: impl Iterator<Item = T>) -> BTreeMap<T, usize> {
+    let mut counts = BTreeMap::new();
+    for value in values {
+        *counts.entry(value).or_default() += 1;
+    }
+    counts
+}
