@@ -1,27 +1,32 @@
 //! Finds the `Microsoft.Extensions.Logging` usages of a C# project, with no .NET SDK and no build.
+//!
+//! An analysis is a small, lazy compiler front end:
+//!
+//! 1. `msbuild` evaluates the project and those it refers to: files, symbols and usings.
+//! 2. `csharp` scans every file for the names that it declares, which is far cheaper than parsing.
+//! 3. `workspace` indexes those names, and parses a file when something in it is first needed.
+//! 4. `logging` examines the files that mention the library, and asks `binding` for the types and
+//!    constant values of what it finds there.
 
 mod analysis;
+mod binding;
+mod csharp;
 mod error;
+mod job;
+mod limits;
+mod logging;
+mod msbuild;
+mod pipeline;
 mod progress;
 mod roots;
+#[cfg(test)]
+mod testing;
 mod usage;
-
-use std::path::Path;
+mod workspace;
 
 pub use analysis::{Analysis, Summary};
 pub use error::Error;
+pub use pipeline::analyze_project;
 pub use progress::{Observer, Step};
 pub use roots::{RootError, Roots};
 pub use usage::{Location, LogLevel, MethodType, Usage};
-
-/// Lists the logging usages in a project's own source files. Blocks until it is done.
-pub fn analyze_project(
-    csproj: &Path,
-    _roots: &Roots,
-    _observer: &dyn Observer,
-) -> Result<Analysis, Error> {
-    if !csproj.is_absolute() {
-        return Err(Error::NotAbsolute(csproj.to_owned()));
-    }
-    Ok(Analysis::default())
-}

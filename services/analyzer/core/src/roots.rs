@@ -1,12 +1,14 @@
-//! The only door to the disk.
+//! The only door to the disk: every read and every listing is checked against the roots.
 
-use std::io;
-use std::path::PathBuf;
+use std::fs::{self, File, FileType};
+use std::io::{self, Read};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 /// The folders that an analysis may read.
 #[derive(Clone, Debug)]
 pub struct Roots {
+    /// Canonical paths. `None` allows everything.
     allowed: Option<Arc<[PathBuf]>>,
 }
 
@@ -18,22 +20,119 @@ pub struct RootError {
     source: io::Error,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ReadError {
+    #[error("it is outside the folders that the analyzer may read")]
+    Outside,
+    #[error("it does not exist")]
+    NotFound,
+    #[error("it is not a regular file")]
+    NotAFile,
+    #[error("it is larger than {} MiB", .0 >> 20)]
+    TooLarge(usize),
+    #[error(transparent)]
+    Io(io::Error),
+}
+
+impl From<io::Error> for ReadError {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => Self::NotFound,
+            _ => Self::Io(error),
+        }
+    }
+}
+
 impl Roots {
     /// Allows every path.
     pub fn anywhere() -> Self {
         Self { allowed: None }
     }
 
-    /// Allows what lies in these folders. An empty list allows nothing.
+    /// Allows what lies in these folders once links are followed. An empty list allows nothing.
     pub fn within(dirs: &[PathBuf]) -> Result<Self, RootError> {
-        let real = |dir: &PathBuf| {
-            dunce::canonicalize(dir).map_err(|source| RootError {
-                dir: dir.clone(),
-                source,
-            })
-        };
-        Ok(Self {
-            allowed: Some(dirs.iter().map(real).collect::<Result<_, _>>()?),
-        })
+        let allowed = dirs
+            .iter()
+            .map(|dir| real_dir(dir).map_err(|source| RootError { dir: dir.clone(), source }));
+        Ok(Self { allowed: Some(allowed.collect::<Result<_, _>>()?) })
     }
+
+    /// Follows every link in `path`, and refuses the result unless it is within the roots.
+    pub(crate) fn real_path(&self, path: &Path) -> Result<PathBuf, ReadError> {
+        match fs::canonicalize(path) {
+            Ok(real) if self.contains(&real) => Ok(real),
+            Err(error) if self.may_explain_absence(path) => Err(error.into()),
+            _ => Err(ReadError::Outside),
+        }
+    }
+
+    pub(crate) fn is_dir(&self, path: &Path) -> bool {
+        self.real_path(path).is_ok_and(|real| real.is_dir())
+    }
+
+    /// Reads a file as UTF-8 or, if its byte order mark says so, as UTF-16.
+    pub(crate) fn read_text(&self, path: &Path, max_bytes: usize) -> Result<String, ReadError> {
+        let real = self.real_path(path)?;
+        // Checked before opening, because opening a FIFO blocks.
+        let metadata = fs::metadata(&real)?;
+        if !metadata.is_file() {
+            return Err(ReadError::NotAFile);
+        }
+        if metadata.len() > max_bytes as u64 {
+            return Err(ReadError::TooLarge(max_bytes));
+        }
+        let mut bytes = Vec::with_capacity(metadata.len() as usize);
+        File::open(real)?.take(metadata.len()).read_to_end(&mut bytes)?;
+        Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    }
+
+    /// A folder's entries in order, as paths under `dir`. Links among them are not followed.
+    pub(crate) fn list(&self, dir: &Path) -> Result<Vec<(PathBuf, FileType)>, ReadError> {
+        let mut entries = Vec::new();
+        for entry in fs::read_dir(self.real_path(dir)?)? {
+            let entry = entry?;
+            entries.push((dir.join(entry.file_name()), entry.file_type()?));
+        }
+        entries.sort_by(|(left, _), (right, _)| left.as_os_str().cmp(right.as_os_str()));
+        Ok(entries)
+    }
+
+    fn contains(&self, real: &Path) -> bool {
+        let Some(allowed) = &self.allowed else {
+            return true;
+        };
+        allowed.iter().any(|root| real.starts_with(root))
+    }
+
+    /// "Not found" may only be said of a place within the roots. A dangling link is no such
+    /// place: it would tell whether its target exists.
+    fn may_explain_absence(&self, path: &Path) -> bool {
+        self.allowed.is_none()
+            || path
+                .ancestors()
+                .find(|ancestor| ancestor.symlink_metadata().is_ok())
+                .and_then(|existing| fs::canonicalize(existing).ok())
+                .is_some_and(|real| self.contains(&real))
+    }
+}
+
+fn real_dir(dir: &Path) -> io::Result<PathBuf> {
+    let real = fs::canonicalize(dir)?;
+    if !real.is_dir() {
+        return Err(io::ErrorKind::NotADirectory.into());
+    }
+    Ok(real)
+}
+
+/// Removes `.` and `..` without asking the disk, as .NET does.
+pub(crate) fn normalize(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => _ = normal.pop(),
+            other => normal.push(other),
+        }
+    }
+    normal
 }

@@ -1,0 +1,216 @@
+//! Expressions, and types where they are written.
+
+use tree_sitter::Node;
+
+use super::{Lowering, child_after, child_of_kind, children, last_child};
+use crate::csharp::literals::{self, HOLE};
+use crate::csharp::syntax::{Argument, Call, Constant, Expr, ExprId, ScopeId, Slot, Variable};
+
+impl Lowering<'_> {
+    pub(super) fn expression(&mut self, node: Node, scope: ScopeId) -> ExprId {
+        let expr = match node.kind() {
+            "identifier" | "generic_name" => Expr::Name(self.name(node, scope)),
+            "member_access_expression" | "qualified_name" => {
+                let target = self.visit_if_present(node.child(0), scope);
+                self.member(target, node, scope)
+            }
+            "alias_qualified_name" => {
+                let target = match node.child(0).map(|alias| self.source(alias)) {
+                    Some("global") => self.add(Expr::GlobalNamespace),
+                    _ => self.visit_field(node, "alias", scope),
+                };
+                self.member(target, node, scope)
+            }
+            "member_binding_expression" => self.member(self.conditional_target, node, scope),
+            "conditional_access_expression" => {
+                self.conditional_target = self.visit_field(node, "condition", scope);
+                return self.visit_if_present(last_child(node), scope);
+            }
+            "this" => Expr::This(scope),
+            "base" => Expr::Base(scope),
+            "predefined_type" => Expr::Predefined(predefined(self.source(node))),
+            "array_type" => Expr::ArrayOf(self.visit_field(node, "type", scope)),
+
+            "invocation_expression" => return self.call(node, scope),
+            "lambda_expression" | "anonymous_method_expression" => self.lambda(node, scope, None),
+            "object_creation_expression" | "implicit_object_creation_expression" => {
+                self.creation(node, scope)
+            }
+            "element_access_expression" => Expr::Indexed(self.first_operand(node, scope)),
+            "element_binding_expression" => {
+                let target = self.conditional_target;
+                self.visit_children(node, scope);
+                Expr::Indexed(target)
+            }
+            "await_expression" => Expr::Awaited(self.visit_if_present(last_child(node), scope)),
+            "array_creation_expression" => {
+                self.visit_if_present(child_of_kind(node, "initializer_expression"), scope);
+                Expr::ValueOf(self.visit_field(node, "type", scope))
+            }
+            "default_expression" => Expr::ValueOf(self.visit_field(node, "type", scope)),
+            "as_expression" => {
+                self.visit_field(node, "left", scope);
+                Expr::ValueOf(self.visit_field(node, "right", scope))
+            }
+            "cast_expression" => Expr::Cast {
+                ty: self.visit_field(node, "type", scope),
+                value: self.visit_field(node, "value", scope),
+            },
+
+            "prefix_unary_expression" => {
+                let operator = self.source(node).chars().next().unwrap_or_default();
+                Expr::Unary(operator, self.visit_if_present(last_child(node), scope))
+            }
+            "binary_expression" | "assignment_expression" => Expr::Binary(
+                self.visit_field(node, "left", scope),
+                node.child_by_field_name("operator")
+                    .map_or("", |operator| self.source(operator))
+                    .into(),
+                self.visit_field(node, "right", scope),
+            ),
+            "conditional_expression" => Expr::Conditional {
+                condition: self.visit_field(node, "condition", scope),
+                then: self.visit_field(node, "consequence", scope),
+                otherwise: self.visit_field(node, "alternative", scope),
+            },
+
+            // These mean what their operand means.
+            "nullable_type" | "ref_type" | "scoped_type" => {
+                return self.visit_field(node, "type", scope);
+            }
+            "parenthesized_expression" | "checked_expression" => {
+                return self.visit_if_present(child_after(node, "("), scope);
+            }
+            "postfix_unary_expression" | "with_expression" => {
+                return self.first_operand(node, scope);
+            }
+            "arrow_expression_clause" => return self.visit_if_present(last_child(node), scope),
+
+            "interpolated_string_expression" => self.interpolated(node, scope),
+            "string_literal" | "verbatim_string_literal" | "raw_string_literal" => {
+                literals::string(self.source(node)).map_or(Expr::Unknown, |value| text(&value))
+            }
+            "integer_literal" => literals::integer(self.source(node))
+                .map_or(Expr::Unknown, |value| Expr::Literal(Constant::Integer(value))),
+            "boolean_literal" => Expr::Literal(Constant::Bool(self.source(node) == "true")),
+            "null_literal" => Expr::Literal(Constant::Null),
+
+            _ => {
+                self.visit_children(node, scope);
+                return ExprId::UNKNOWN;
+            }
+        };
+        self.add(expr)
+    }
+
+    /// Visits all children, and returns the value of the first.
+    fn first_operand(&mut self, node: Node, scope: ScopeId) -> ExprId {
+        let first = node.child(0);
+        let operand = self.visit_if_present(first, scope);
+        for other in children(node).into_iter().filter(|&child| Some(child) != first) {
+            self.visit(other, scope);
+        }
+        operand
+    }
+
+    fn member(&mut self, target: ExprId, node: Node, scope: ScopeId) -> Expr {
+        node.child_by_field_name("name")
+            .map_or(Expr::Unknown, |name| Expr::Member(target, self.name(name, scope)))
+    }
+
+    fn call(&mut self, node: Node, scope: ScopeId) -> ExprId {
+        // The id comes first, because lambdas and `out var` among the arguments refer to it.
+        let call = self.add(Expr::Unknown);
+        let callee = self.visit_field(node, "function", scope);
+        let arguments = self.arguments(node, call, scope);
+        self.syntax[call] = Expr::Call(Call { callee, arguments });
+        call
+    }
+
+    fn creation(&mut self, node: Node, scope: ScopeId) -> Expr {
+        let creation =
+            Expr::New(self.written_type(node, scope), self.arguments(node, ExprId::UNKNOWN, scope));
+        self.visit_if_present(child_of_kind(node, "initializer_expression"), scope);
+        creation
+    }
+
+    fn arguments(&mut self, node: Node, call: ExprId, scope: ScopeId) -> Vec<Argument> {
+        let nodes = child_of_kind(node, "argument_list").map(children).unwrap_or_default();
+        let lower = |(argument, node)| {
+            let slot = Slot { call, argument };
+            let value = last_child(node)
+                .and_then(|value| self.descend(|this| this.argument_value(value, slot, scope)));
+            Argument { name: self.declared_name(node), value: value.unwrap_or(ExprId::UNKNOWN) }
+        };
+        nodes.into_iter().enumerate().map(lower).collect()
+    }
+
+    fn argument_value(&mut self, node: Node, slot: Slot, scope: ScopeId) -> ExprId {
+        match node.kind() {
+            "lambda_expression" => {
+                let lambda = self.lambda(node, scope, Some(slot));
+                self.add(lambda)
+            }
+            "declaration_expression" => {
+                let variable =
+                    Variable::local(self.written_type(node, scope), self.add(Expr::OutValue(slot)));
+                self.declare(node, scope, variable);
+                ExprId::UNKNOWN
+            }
+            _ => self.dispatch(node, scope),
+        }
+    }
+
+    fn lambda(&mut self, node: Node, scope: ScopeId, slot: Option<Slot>) -> Expr {
+        let inner = self.block_in(scope);
+        self.parameters(node, inner, slot);
+        self.visit_if_present(last_child(node), inner);
+        Expr::Lambda
+    }
+
+    /// Decodes the text as a whole, since a raw string's indentation is only known at its end.
+    fn interpolated(&mut self, node: Node, scope: ScopeId) -> Expr {
+        let mut source = String::new();
+        let mut holes = Vec::new();
+        let mut copied_to = node.start_byte();
+        for hole in children(node).into_iter().filter(|child| child.kind() == "interpolation") {
+            source.push_str(self.code.get(copied_to..hole.start_byte()).unwrap_or_default());
+            source.push(HOLE);
+            copied_to = hole.end_byte();
+            let value = self.visit_if_present(hole.child(1), scope);
+            let is_formatted = hole.child_count() > 3;
+            holes.push(if is_formatted { ExprId::UNKNOWN } else { value });
+        }
+        source.push_str(self.code.get(copied_to..node.end_byte()).unwrap_or_default());
+
+        let Some(decoded) = literals::string(&source) else {
+            return Expr::Interpolated(vec![ExprId::UNKNOWN]);
+        };
+        let mut holes = holes.into_iter();
+        let mut parts = Vec::new();
+        for piece in decoded.split(HOLE) {
+            parts.push(self.add(text(piece)));
+            parts.extend(holes.next());
+        }
+        Expr::Interpolated(parts)
+    }
+}
+
+fn text(value: &str) -> Expr {
+    Expr::Literal(Constant::Text(value.into()))
+}
+
+fn predefined(keyword: &str) -> &'static str {
+    match keyword {
+        "string" => "String",
+        "bool" => "Boolean",
+        // Alike in that each converts to an `EventId`.
+        "int" => "Int32",
+        "short" => "Int16",
+        "ushort" => "UInt16",
+        "byte" => "Byte",
+        "sbyte" => "SByte",
+        "object" => "Object",
+        _ => "ValueType",
+    }
+}

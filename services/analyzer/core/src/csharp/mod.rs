@@ -1,0 +1,34 @@
+//! Reads one C# file, knowing nothing of other files or of logging.
+//!
+//! There are two depths: an [`Outline`] takes one pass over the tokens, and a [`Syntax`] a full
+//! parse. Both see only the code that `#if` leaves active.
+
+mod directives;
+mod lexer;
+mod literals;
+mod lower;
+mod outline;
+mod parse;
+mod positions;
+pub mod syntax;
+
+pub use outline::{Declared, Outline};
+pub use parse::parse;
+pub use positions::Positions;
+pub use syntax::Syntax;
+
+/// The compiler accepts no longer name, and copies and prefixes of one would cost quadratic time.
+const MAX_NAME_BYTES: usize = 1024;
+
+/// C# knows more line breaks than `\n`.
+fn is_line_break(c: char) -> bool {
+    matches!(c, '\n' | '\r' | '\u{85}' | '\u{2028}' | '\u{2029}')
+}
+
+/// Joins a namespace and a name in it. The global namespace is empty.
+pub fn qualify(namespace: &str, name: &str) -> String {
+    if namespace.is_empty() {
+        return name.to_owned();
+    }
+    format!("{namespace}.{name}")
+}

@@ -1,0 +1,64 @@
+//! What all phases of one analysis share.
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, PoisonError};
+
+use crate::limits::{self, Budget};
+use crate::{Error, Observer, Roots};
+
+pub struct Job<'a> {
+    pub roots: &'a Roots,
+    pub folded_bytes: Budget,
+    observer: &'a dyn Observer,
+    cancelled: AtomicBool,
+    warnings: Mutex<BTreeSet<String>>,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(roots: &'a Roots, observer: &'a dyn Observer) -> Self {
+        Self {
+            roots,
+            folded_bytes: Budget::new(limits::FOLDED_BYTES),
+            observer,
+            cancelled: AtomicBool::new(false),
+            warnings: Mutex::default(),
+        }
+    }
+
+    /// Stays true once it is, so inner loops may just stop short: the next
+    /// [`checkpoint`](Self::checkpoint) throws their partial results away.
+    pub fn is_cancelled(&self) -> bool {
+        if self.observer.is_cancelled() {
+            self.cancelled.store(true, Ordering::Relaxed);
+        }
+        self.cancelled.load(Ordering::Relaxed)
+    }
+
+    pub fn checkpoint(&self) -> Result<(), Error> {
+        if self.is_cancelled() {
+            return Err(Error::Cancelled);
+        }
+        Ok(())
+    }
+
+    /// Warnings are kept sorted, so that the result does not depend on which thread came first.
+    pub fn warn(&self, path: &Path, problem: impl Display) {
+        let mut warnings = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
+        warnings.insert(format!("{}: {problem}", path.display()));
+        if warnings.len() > limits::WARNINGS + 1 {
+            warnings.pop_last();
+        }
+    }
+
+    pub fn into_warnings(self) -> Vec<String> {
+        let warnings = self.warnings.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let mut warnings = Vec::from_iter(warnings);
+        if let Some(first_omitted) = warnings.get_mut(limits::WARNINGS) {
+            *first_omitted = "further warnings are left out".to_owned();
+        }
+        warnings
+    }
+}

@@ -1,0 +1,64 @@
+//! Bounds on the input, so that no project can exhaust time, stack or memory.
+//!
+//! All are far beyond real projects, and reaching one gives a warning. `docs/analyzer.md` lists them.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+const KIB: usize = 1 << 10;
+const MIB: usize = 1 << 20;
+
+/// Worker threads of one analysis.
+pub const WORKERS: usize = 8;
+/// Holds the deepest recursion that the depth limits allow, also in a debug build.
+pub const WORKER_STACK_BYTES: usize = 32 * MIB;
+pub const WARNINGS: usize = 100;
+
+pub const PROJECTS: usize = 1_000;
+pub const PROJECT_FILE_BYTES: usize = 8 * MIB;
+/// Nesting of XML elements, imports, conditions and property functions.
+pub const MSBUILD_DEPTH: usize = 64;
+pub const PROPERTY_BYTES: usize = MIB;
+/// All the text that evaluating one project may expand to.
+pub const EXPANDED_BYTES: usize = 64 * MIB;
+/// The folder entries that one project may visit, and the items that it may add.
+pub const ITEMS: usize = 1_000_000;
+/// How often one project may compare a path with a wildcard pattern.
+pub const PATTERN_MATCHES: usize = 50_000_000;
+
+/// The largest source file that is scanned for declarations.
+pub const SCANNED_FILE_BYTES: usize = 64 * MIB;
+/// The largest that is parsed: a syntax tree takes up to a hundred times the size of its text.
+pub const PARSED_FILE_BYTES: usize = 8 * MIB;
+/// How many times over the parser may read a file. Real code takes it fewer than ten.
+pub const PARSER_PASSES: usize = 64;
+pub const SYNTAX_DEPTH: usize = 1_000;
+/// Parentheses and negations in an `#if`.
+pub const DIRECTIVE_DEPTH: usize = 64;
+
+/// How many expressions and declarations may wait for one another while a name is resolved.
+pub const BINDING_DEPTH: usize = 2_000;
+/// The base types of one type, and the type arguments in one type, at all levels.
+pub const TYPE_SIZE: usize = 128;
+pub const CONSTANT_BYTES: usize = 64 * KIB;
+/// All the text that one analysis may fold from constants and report.
+pub const FOLDED_BYTES: usize = 256 * MIB;
+
+/// An allowance that many small pieces of work draw on.
+pub struct Budget(AtomicUsize);
+
+impl Budget {
+    pub fn new(amount: usize) -> Self {
+        Self(AtomicUsize::new(amount))
+    }
+
+    /// False once the budget has run out, and ever after.
+    pub fn spend(&self, amount: usize) -> bool {
+        let take = |left: usize| Some(left.saturating_sub(amount));
+        let before = self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take);
+        before.is_ok_and(|left| left > amount)
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.0.load(Ordering::Relaxed) == 0
+    }
+}
