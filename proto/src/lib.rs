@@ -1,0 +1,34 @@
+//! Flotilla's gRPC contracts: the only place where its services meet.
+
+pub mod options;
+
+use prost_reflect::{MethodDescriptor, ServiceDescriptor};
+
+macro_rules! package {
+    ($module:ident, $name:literal) => {
+        #[doc = concat!("The package `", $name, "`.")]
+        #[allow(missing_docs, clippy::all)]
+        pub mod $module {
+            pub mod v1 {
+                tonic::include_proto!($name);
+            }
+        }
+    };
+}
+
+package!(analyzer, "flotilla.analyzer.v1");
+package!(mcp, "flotilla.mcp.v1");
+
+/// Every contract as an encoded `FileDescriptorSet`, with imports, comments and options.
+pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.binpb"));
+
+/// The member of the fleet that serves `service`: `analyzer` for `flotilla.analyzer.v1`.
+pub fn member_of(service: &ServiceDescriptor) -> &str {
+    let package = service.package_name();
+    package.rsplit('.').nth(1).unwrap_or(package)
+}
+
+/// The HTTP/2 path that `method` is called at.
+pub fn path_of(method: &MethodDescriptor) -> String {
+    format!("/{}/{}", method.parent_service().full_name(), method.name())
+}
