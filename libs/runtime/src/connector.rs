@@ -1,0 +1,61 @@
+//! Opens TCP connections for a channel, and gives up promptly.
+
+use std::io;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
+
+use futures_util::future::{BoxFuture, FutureExt};
+use http::Uri;
+use hyper_util::rt::TokioIo;
+use tokio::net::TcpStream;
+
+/// Covers the name lookup too.
+const CONNECT_TIMEOUT: Duration = Duration::from_millis(1500);
+
+/// tonic connects anew for each waiting call, one after another. Sharing a failure for
+/// this long spares the calls in the queue a timeout each.
+const SHARED_FOR: Duration = Duration::from_millis(200);
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Connector {
+    last_slow_failure: Arc<Mutex<Option<(Instant, String)>>>,
+}
+
+impl Connector {
+    async fn connect(self, uri: Uri) -> io::Result<TokioIo<TcpStream>> {
+        let last_failure = || self.last_slow_failure.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((at, cause)) = last_failure().clone()
+            && at.elapsed() < SHARED_FOR
+        {
+            return Err(io::Error::other(cause));
+        }
+
+        let started = Instant::now();
+        let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
+        let connecting = TcpStream::connect((host, uri.port_u16().unwrap_or(80)));
+        let timed_out = |_| Err(io::Error::new(io::ErrorKind::TimedOut, "connecting timed out"));
+        let connected = tokio::time::timeout(CONNECT_TIMEOUT, connecting).await;
+        let stream = connected.unwrap_or_else(timed_out).inspect_err(|error| {
+            if started.elapsed() > SHARED_FOR {
+                *last_failure() = Some((Instant::now(), error.to_string()));
+            }
+        })?;
+        stream.set_nodelay(true)?;
+        Ok(TokioIo::new(stream))
+    }
+}
+
+impl tower::Service<Uri> for Connector {
+    type Response = TokioIo<TcpStream>;
+    type Error = io::Error;
+    type Future = BoxFuture<'static, io::Result<Self::Response>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, uri: Uri) -> Self::Future {
+        self.clone().connect(uri).boxed()
+    }
+}

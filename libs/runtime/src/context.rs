@@ -1,0 +1,223 @@
+//! What travels with a call across every hop.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::{HeaderMap, HeaderValue};
+use tokio::time::Instant;
+use tonic::{Code, Status};
+
+use crate::status;
+
+const TIMEOUT: &str = "grpc-timeout";
+const DEPTH: &str = "flotilla-depth";
+const EXPOSED: &str = "flotilla-exposed";
+
+/// Far more hops than any honest call takes.
+const MAX_DEPTH: u32 = 16;
+
+/// tonic's transport times out too, but reports `CANCELLED`. Ours must fire first.
+const HEAD_START: Duration = Duration::from_millis(2);
+
+/// A call's caller, deadline, trace and depth. Inside a process it is a request
+/// extension; between processes, metadata.
+#[derive(Clone, Debug)]
+pub struct Context {
+    /// Whom the call is for. Without authentication that is `local`.
+    pub caller: Arc<str>,
+    /// Whether the call has passed a process that listens beyond loopback.
+    pub exposed: bool,
+    deadline: Instant,
+    /// The setting that `deadline` comes from, unless the caller asked for less.
+    call_timeout: Duration,
+    depth: u32,
+    trace: Vec<(&'static str, HeaderValue)>,
+}
+
+impl Context {
+    /// The W3C trace keys, the same in HTTP headers, gRPC metadata and MCP's `_meta`.
+    pub const TRACE_KEYS: [&str; 3] = ["traceparent", "tracestate", "baggage"];
+
+    pub(crate) fn new(call_timeout: Duration, exposed: bool) -> Self {
+        Self {
+            caller: "local".into(),
+            exposed,
+            deadline: Instant::now() + call_timeout,
+            call_timeout,
+            depth: 0,
+            trace: Vec::new(),
+        }
+    }
+
+    /// The context that the pipeline attached to a handler's request.
+    pub fn of<T>(request: &tonic::Request<T>) -> Result<Self, Status> {
+        let context = request.extensions().get::<Self>().cloned();
+        context.ok_or_else(|| status::internal("a request bypassed the pipeline"))
+    }
+
+    /// A request that carries this context to the next service.
+    pub fn request<T>(&self, message: T) -> tonic::Request<T> {
+        let mut request = tonic::Request::new(message);
+        request.extensions_mut().insert(self.clone());
+        request
+    }
+
+    /// Sets one of the [`TRACE_KEYS`](Self::TRACE_KEYS). A value that cannot be a header is dropped.
+    pub fn set_trace(&mut self, key: &'static str, value: &str) {
+        const MAX_LENGTH: usize = 2048;
+        if let Ok(header) = HeaderValue::from_str(value)
+            && value.len() <= MAX_LENGTH
+        {
+            self.trace.retain(|(known, _)| *known != key);
+            self.trace.push((key, header));
+        }
+    }
+
+    /// The trace keys that are set.
+    pub fn trace(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        self.trace.iter().filter_map(|(key, value)| Some((*key, value.to_str().ok()?)))
+    }
+
+    /// Brings the deadline forward to at most `timeout` from now.
+    pub fn shorten(&mut self, timeout: Duration) {
+        if timeout < self.remaining() {
+            self.deadline = Instant::now() + timeout;
+        }
+    }
+
+    /// The time left.
+    pub fn remaining(&self) -> Duration {
+        self.deadline.saturating_duration_since(Instant::now())
+    }
+
+    /// Runs `work` until the deadline, then drops it.
+    pub async fn within_deadline<T>(&self, work: impl Future<Output = T>) -> Result<T, Status> {
+        // A stream that is always ready would never let the timer be polled.
+        if self.remaining().is_zero() {
+            return Err(self.expired());
+        }
+        tokio::time::timeout_at(self.deadline, work).await.map_err(|_| self.expired())
+    }
+
+    pub(crate) fn expired(&self) -> Status {
+        let message = format!(
+            "The call passed its deadline and was stopped. Ask for less work, or allow more \
+             time, up to limits.call_timeout ({}).",
+            humantime::format_duration(self.call_timeout)
+        );
+        status::failure(Code::DeadlineExceeded, "DEADLINE_EXCEEDED", message)
+    }
+
+    /// Counts a hop, so that fleets that call each other in a circle come to an end.
+    pub(crate) fn descend(&mut self) -> Result<(), Status> {
+        if self.depth >= MAX_DEPTH {
+            let message =
+                format!("The call has made {MAX_DEPTH} hops. Look for tools that call each other.");
+            return Err(status::failure(Code::FailedPrecondition, "TOO_MANY_HOPS", message));
+        }
+        self.depth += 1;
+        Ok(())
+    }
+
+    /// Takes over what the previous hop sent. None of it can widen what the call may do.
+    pub fn read_headers(&mut self, headers: &HeaderMap) {
+        let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
+        if let Some(timeout) = text(TIMEOUT).and_then(parse_timeout) {
+            self.shorten(timeout.saturating_sub(HEAD_START));
+        }
+        self.depth = text(DEPTH).and_then(|depth| depth.parse().ok()).unwrap_or(0);
+        self.exposed |= headers.contains_key(EXPOSED);
+        for key in Self::TRACE_KEYS {
+            if let Some(value) = text(key) {
+                self.set_trace(key, value);
+            }
+        }
+    }
+
+    /// Writes what the next hop needs.
+    pub fn write_headers(&self, headers: &mut HeaderMap) {
+        if let Ok(timeout) = HeaderValue::try_from(format_timeout(self.remaining() + HEAD_START)) {
+            headers.insert(TIMEOUT, timeout);
+        }
+        headers.insert(DEPTH, self.depth.into());
+        if self.exposed {
+            headers.insert(EXPOSED, HeaderValue::from_static("true"));
+        }
+        for (key, value) in &self.trace {
+            headers.insert(*key, value.clone());
+        }
+    }
+}
+
+/// gRPC writes a timeout as at most eight digits and a unit.
+fn parse_timeout(text: &str) -> Option<Duration> {
+    let (digits, unit) = text.split_at_checked(text.len().checked_sub(1)?)?;
+    let unit = match unit {
+        "H" => Duration::from_secs(3600),
+        "M" => Duration::from_secs(60),
+        "S" => Duration::from_secs(1),
+        "m" => Duration::from_millis(1),
+        "u" => Duration::from_micros(1),
+        "n" => Duration::from_nanos(1),
+        _ => return None,
+    };
+    unit.checked_mul(digits.parse().ok()?)
+}
+
+fn format_timeout(timeout: Duration) -> String {
+    match timeout.as_millis() {
+        milliseconds @ ..100_000_000 => format!("{milliseconds}m"),
+        _ => format!("{}S", timeout.as_secs()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MINUTE: Duration = Duration::from_secs(60);
+
+    fn across_a_hop(sent: &Context, call_timeout: Duration) -> Context {
+        let mut headers = HeaderMap::new();
+        sent.write_headers(&mut headers);
+        let mut received = Context::new(call_timeout, false);
+        received.read_headers(&headers);
+        received
+    }
+
+    #[test]
+    fn the_context_crosses_a_hop() {
+        let mut sent = Context::new(MINUTE, true);
+        sent.descend().unwrap();
+        sent.set_trace("traceparent", "00-abc-def-01");
+        sent.set_trace("baggage", "line\nbreak");
+
+        let received = across_a_hop(&sent, 10 * MINUTE);
+        assert!(received.remaining() <= MINUTE);
+        assert!(received.exposed);
+        assert_eq!(received.depth, 1);
+        assert_eq!(received.trace().collect::<Vec<_>>(), [("traceparent", "00-abc-def-01")]);
+    }
+
+    #[test]
+    fn a_caller_cannot_lengthen_the_deadline() {
+        let patient = Context::new(10_000 * MINUTE, false);
+        assert!(across_a_hop(&patient, MINUTE).remaining() <= MINUTE);
+    }
+
+    #[test]
+    fn a_circle_of_calls_ends() {
+        let mut context = Context::new(MINUTE, false);
+        let hops = std::iter::from_fn(|| context.descend().ok()).count();
+        assert_eq!(hops, 16);
+    }
+
+    #[test]
+    fn timeouts_are_read_in_every_unit() {
+        assert_eq!(parse_timeout("2H"), Some(120 * MINUTE));
+        assert_eq!(parse_timeout("1500u"), Some(Duration::from_micros(1500)));
+        for malformed in ["", "S", "1", "1x", "-1S", "1é"] {
+            assert_eq!(parse_timeout(malformed), None, "{malformed}");
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! The HTTP client for servers that an operator names.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use reqwest::redirect::Policy;
+use reqwest::{Client, ClientBuilder, Url};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_REDIRECTS: usize = 5;
+
+/// A pooled client for the origin of `url`. It follows no redirect to another origin.
+pub fn http_client(url: &Url) -> ClientBuilder {
+    // Fails only if a provider is installed already.
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds far faster")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+
+    let origin = url.origin();
+    let redirects = Policy::custom(move |attempt| {
+        let is_safe = attempt.url().origin() == origin && attempt.previous().len() <= MAX_REDIRECTS;
+        if is_safe { attempt.follow() } else { attempt.stop() }
+    });
+    let mut client = Client::builder()
+        .user_agent(concat!("flotilla/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(CONNECT_TIMEOUT)
+        .redirect(redirects);
+    if is_loopback(url) {
+        client = client.no_proxy();
+    }
+    if url.scheme() == "http" {
+        // Loading the system's roots is slow, and fails where there are none.
+        client = client.tls_certs_only([]);
+    }
+    client
+}
+
+fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+}

@@ -1,0 +1,50 @@
+//! Turns blocking work into a server stream of progress and one result.
+
+use futures_util::stream::{self, BoxStream, StreamExt};
+use tonic::Status;
+
+use crate::progress::{self, Progress};
+use crate::{Context, status};
+
+/// The stream that a handler with progress returns.
+pub type Events<Event> = BoxStream<'static, Result<Event, Status>>;
+
+/// Blocking work's link to its caller.
+#[derive(Debug)]
+pub struct Job {
+    context: Context,
+    progress: progress::Sender,
+}
+
+impl Job {
+    /// Runs `work` off the async threads. The stream holds its reports, each wrapped by
+    /// `progress_event`, and then what it returns.
+    pub fn spawn<Event: Send + 'static>(
+        context: Context,
+        progress_event: fn(Progress) -> Event,
+        work: impl FnOnce(&Self) -> Result<Event, Status> + Send + 'static,
+    ) -> Events<Event> {
+        let (progress, reports) = progress::queue();
+        let job = Self { context, progress };
+        let outcome = tokio::task::spawn_blocking(move || match work(&job) {
+            Err(_) if job.context.remaining().is_zero() => Err(job.context.expired()),
+            outcome => outcome,
+        });
+
+        let reports = stream::unfold(reports, move |mut reports| async move {
+            Some((Ok(progress_event(reports.next().await?)), reports))
+        });
+        let result = stream::once(async { outcome.await.map_err(status::internal)? });
+        reports.chain(result).boxed()
+    }
+
+    /// Reports progress without waiting for the caller.
+    pub fn report(&self, progress: Progress) {
+        self.progress.send(progress);
+    }
+
+    /// Whether the caller has left or the deadline has passed. The work should then return.
+    pub fn is_cancelled(&self) -> bool {
+        self.progress.is_abandoned() || self.context.remaining().is_zero()
+    }
+}

@@ -1,0 +1,44 @@
+//! What every Flotilla service needs: listeners, limits, channels, health and shutdown.
+//!
+//! A [`Node`] is one process of the fleet. It hosts some services, reaches the others
+//! through a [`Channel`], and passes every call through one pipeline, whether the call
+//! came over a socket or from inside the process.
+
+mod admission;
+mod channel;
+mod connector;
+mod context;
+mod http_client;
+mod job;
+mod limits;
+mod listeners;
+pub mod logging;
+mod metrics;
+mod node;
+mod pipeline;
+pub mod progress;
+mod request;
+mod rules;
+pub mod status;
+
+pub use admission::Ticket;
+pub use channel::{Channel, Endpoint};
+pub use context::Context;
+pub use http_client::http_client;
+pub use job::{Events, Job};
+pub use limits::Limits;
+pub use listeners::{ListenError, Listeners, Shutdown, stop_signal};
+pub use node::{Blueprint, Node, Place};
+pub use pipeline::catch_panic;
+
+/// Runs `work` on `size` bytes: in place if that is quick, else off the async threads.
+pub async fn offload<T: Send + 'static>(
+    size: usize,
+    work: impl FnOnce() -> Result<T, tonic::Status> + Send + 'static,
+) -> Result<T, tonic::Status> {
+    const QUICK: usize = 128 * 1024;
+    if size <= QUICK {
+        return work();
+    }
+    tokio::task::spawn_blocking(work).await.map_err(status::internal)?
+}

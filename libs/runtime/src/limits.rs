@@ -1,0 +1,128 @@
+//! The `[limits]` settings, and the refusals that name them.
+
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use serde::{Deserialize, Serialize};
+use tonic::{Code, Status};
+
+use crate::status::failure;
+
+/// What one process accepts.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Limits {
+    /// The largest request from outside.
+    pub request_size: ByteSize,
+    /// How deeply a call's arguments may nest.
+    pub json_depth: usize,
+    /// The largest result, on every hop.
+    pub result_size: ByteSize,
+    /// The longest call, streams included.
+    #[serde(with = "humantime_serde")]
+    pub call_timeout: Duration,
+    /// The most calls at once.
+    pub calls_in_flight: usize,
+    /// The most request bytes at once.
+    pub bytes_in_flight: ByteSize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            request_size: ByteSize::mib(16),
+            json_depth: 100,
+            result_size: ByteSize::mib(64),
+            call_timeout: Duration::from_secs(300),
+            calls_in_flight: 1024,
+            bytes_in_flight: ByteSize::mib(512),
+        }
+    }
+}
+
+impl Limits {
+    /// serde_json refuses 128 levels, and the JSON-RPC envelope takes some of those.
+    const MAX_JSON_DEPTH: usize = 120;
+    const MAX_CALL_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
+    /// Everything that is wrong with these settings.
+    pub fn problems(&self) -> Vec<String> {
+        let zeros = [
+            ("request_size", self.request_bytes() == 0),
+            ("json_depth", self.json_depth == 0),
+            ("result_size", self.result_bytes() == 0),
+            ("call_timeout", self.call_timeout.is_zero()),
+            ("calls_in_flight", self.calls_in_flight == 0),
+            ("bytes_in_flight", self.in_flight_bytes() == 0),
+        ];
+        let mut problems: Vec<String> = zeros
+            .iter()
+            .filter(|(_, is_zero)| *is_zero)
+            .map(|(name, _)| format!("limits.{name} must be more than zero"))
+            .collect();
+        if self.json_depth > Self::MAX_JSON_DEPTH {
+            problems.push(format!("limits.json_depth must be at most {}", Self::MAX_JSON_DEPTH));
+        }
+        if self.call_timeout > Self::MAX_CALL_TIMEOUT {
+            problems.push("limits.call_timeout must be at most 7 days".to_owned());
+        }
+        problems
+    }
+
+    /// `request_size` in bytes.
+    pub fn request_bytes(&self) -> usize {
+        bytes(self.request_size)
+    }
+
+    /// `result_size` in bytes.
+    pub fn result_bytes(&self) -> usize {
+        bytes(self.result_size)
+    }
+
+    /// What to give tonic as `max_decoding_message_size`, in place of its own 4 MiB.
+    pub fn message_bytes(&self) -> usize {
+        self.request_bytes().max(self.result_bytes())
+    }
+
+    pub(crate) fn in_flight_bytes(&self) -> usize {
+        bytes(self.bytes_in_flight)
+    }
+
+    /// The refusal for `request_size`.
+    pub fn request_too_large(&self) -> Status {
+        let message = format!(
+            "The request is larger than limits.request_size ({}). Send less, or raise the limit.",
+            self.request_size
+        );
+        failure(Code::ResourceExhausted, "REQUEST_TOO_LARGE", message)
+    }
+
+    /// The refusal for `json_depth`.
+    pub fn nested_too_deeply(&self) -> Status {
+        let message = format!(
+            "The arguments nest deeper than limits.json_depth ({}). Flatten them.",
+            self.json_depth
+        );
+        failure(Code::InvalidArgument, "NESTED_TOO_DEEPLY", message)
+    }
+
+    /// The refusal for `result_size`.
+    pub fn result_too_large(&self) -> Status {
+        let message = format!(
+            "The result is larger than limits.result_size ({}). Ask for less, or raise the limit.",
+            self.result_size
+        );
+        failure(Code::ResourceExhausted, "RESULT_TOO_LARGE", message)
+    }
+
+    /// Names `result_size` in place of a tonic client's own refusal of a large response.
+    pub fn explain(&self, status: Status) -> Status {
+        let is_too_large = status.code() == Code::OutOfRange
+            && status.message().starts_with("Error, decoded message length too large");
+        if is_too_large { self.result_too_large() } else { status }
+    }
+}
+
+fn bytes(size: ByteSize) -> usize {
+    usize::try_from(size.as_u64()).unwrap_or(usize::MAX)
+}

@@ -1,0 +1,128 @@
+//! A progress queue that never makes the work wait for its reader.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+pub use flotilla_proto::mcp::v1::Progress;
+use tokio::sync::watch;
+
+/// Reports beyond this many unread ones replace the newest.
+const CAPACITY: usize = 128;
+
+/// Makes a queue. It closes when the sender is dropped.
+pub fn queue() -> (Sender, Receiver) {
+    let backlog = Arc::new(Mutex::new(Backlog::default()));
+    let (wake, woken) = watch::channel(());
+    (Sender { backlog: Arc::clone(&backlog), wake }, Receiver { backlog, woken })
+}
+
+#[derive(Debug, Default)]
+struct Backlog {
+    unread: VecDeque<Progress>,
+    highest: Option<f64>,
+}
+
+fn lock(backlog: &Mutex<Backlog>) -> MutexGuard<'_, Backlog> {
+    backlog.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The work's end of the queue.
+#[derive(Debug)]
+pub struct Sender {
+    backlog: Arc<Mutex<Backlog>>,
+    wake: watch::Sender<()>,
+}
+
+impl Sender {
+    /// Queues a report, unless it fails to advance: MCP wants progress to increase strictly.
+    pub fn send(&self, report: Progress) {
+        let mut backlog = lock(&self.backlog);
+        let advances = backlog.highest.is_none_or(|highest| report.progress > highest);
+        if !advances || !report.progress.is_finite() {
+            return;
+        }
+        backlog.highest = Some(report.progress);
+        if backlog.unread.len() == CAPACITY {
+            backlog.unread.pop_back();
+        }
+        backlog.unread.push_back(report);
+        drop(backlog);
+        self.wake.send_replace(());
+    }
+
+    /// Whether the receiver is gone.
+    pub fn is_abandoned(&self) -> bool {
+        self.wake.is_closed()
+    }
+}
+
+/// The reader's end of the queue.
+#[derive(Debug)]
+pub struct Receiver {
+    backlog: Arc<Mutex<Backlog>>,
+    woken: watch::Receiver<()>,
+}
+
+impl Receiver {
+    /// The oldest unread report, or `None` once the queue is closed and empty.
+    pub async fn next(&mut self) -> Option<Progress> {
+        loop {
+            if let Some(report) = self.pop() {
+                return Some(report);
+            }
+            if self.woken.changed().await.is_err() {
+                return self.pop();
+            }
+        }
+    }
+
+    /// Whether the sender is gone. Reports may still be unread.
+    pub fn is_closed(&self) -> bool {
+        self.woken.has_changed().is_err()
+    }
+
+    /// Waits until the sender is gone.
+    pub async fn closed(&mut self) {
+        while self.woken.changed().await.is_ok() {}
+    }
+
+    fn pop(&self) -> Option<Progress> {
+        lock(&self.backlog).unread.pop_front()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    async fn read_after_sending(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
+        let (sender, mut receiver) = queue();
+        for progress in values {
+            sender.send(Progress { progress, ..Progress::default() });
+        }
+        drop(sender);
+        let mut read = Vec::new();
+        while let Some(report) = receiver.next().await {
+            read.push(report.progress);
+        }
+        read
+    }
+
+    #[tokio::test]
+    async fn nothing_is_coalesced_until_the_queue_is_full() {
+        let steps: Vec<f64> = (0..128).map(f64::from).collect();
+        assert_eq!(read_after_sending(steps.clone()).await, steps);
+    }
+
+    #[tokio::test]
+    async fn a_full_queue_keeps_the_newest_report() {
+        let expected: Vec<f64> = (0..127).chain([999]).map(f64::from).collect();
+        assert_eq!(read_after_sending((0..1000).map(f64::from)).await, expected);
+    }
+
+    #[tokio::test]
+    async fn reports_that_do_not_advance_are_dropped() {
+        let sent = [f64::NAN, 0.0, 0.0, 2.0, 1.0, f64::INFINITY, 3.0];
+        assert_eq!(read_after_sending(sent).await, [0.0, 2.0, 3.0]);
+    }
+}
