@@ -1,0 +1,93 @@
+//! The one place where a gRPC status becomes what a model reads.
+
+use flotilla_runtime::status;
+use serde_json::{Value, json};
+use tonic::{Code, Status};
+use tonic_types::StatusExt;
+
+/// JSON-RPC's codes.
+const INVALID_PARAMS: i32 = -32602;
+const INTERNAL_ERROR: i32 = -32603;
+
+/// A failed call.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Failure {
+    /// The cause, and what to do next.
+    pub message: String,
+    /// A stable name for the cause, such as `SERVICE_UNAVAILABLE`.
+    pub reason: String,
+    /// The argument that led to it.
+    pub field: Option<String>,
+    /// Whether only other arguments can succeed.
+    pub is_bad_argument: bool,
+}
+
+impl Failure {
+    /// The key of [`details`](Self::details) in a result's `_meta`.
+    pub const META_KEY: &str = "flotilla/error";
+
+    /// `code`, `reason` and `field`, for programs.
+    pub fn details(&self) -> Value {
+        let code = if self.is_bad_argument { INVALID_PARAMS } else { INTERNAL_ERROR };
+        json!({"code": code, "reason": self.reason, "field": self.field})
+    }
+}
+
+impl From<Status> for Failure {
+    fn from(mut status: Status) -> Self {
+        let is_bug = matches!(status.code(), Code::Internal | Code::Unknown | Code::DataLoss);
+        // A status with a reason was worded for the caller. Any other may hold anything.
+        if is_bug && status.get_details_error_info().is_none() {
+            status = status::internal(status);
+        }
+        let details = status.get_error_details();
+        let violation = details.bad_request().and_then(|bad| bad.field_violations.first());
+        Self {
+            message: status.message().to_owned(),
+            reason: details
+                .error_info()
+                .map_or_else(|| name_of(status.code()), |i| i.reason.clone()),
+            field: violation.map(|violation| violation.field.clone()),
+            is_bad_argument: status.code() == Code::InvalidArgument,
+        }
+    }
+}
+
+/// `NOT_FOUND` for `Code::NotFound`.
+fn name_of(code: Code) -> String {
+    let mut name = String::new();
+    for letter in format!("{code:?}").chars() {
+        if letter.is_uppercase() && !name.is_empty() {
+            name.push('_');
+        }
+        name.push(letter.to_ascii_uppercase());
+    }
+    name
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bad_argument_keeps_its_field() {
+        let failure = Failure::from(status::bad_argument("limit", "is too high."));
+        assert_eq!(failure.message, "Argument 'limit' is too high.");
+        assert_eq!(
+            failure.details(),
+            json!({"code": -32602, "reason": "INVALID_ARGUMENT", "field": "limit"})
+        );
+    }
+
+    #[test]
+    fn a_status_without_details_is_named_after_its_code() {
+        let failure = Failure::from(Status::not_found("No such pet."));
+        assert_eq!((&*failure.message, &*failure.reason), ("No such pet.", "NOT_FOUND"));
+    }
+
+    #[test]
+    fn the_detail_of_a_bug_is_withheld() {
+        let failure = Failure::from(Status::unknown("password=hunter2"));
+        assert_eq!((&*failure.message, &*failure.reason), (status::UNEXPECTED, "INTERNAL"));
+    }
+}

@@ -1,0 +1,21 @@
+//! Turns gRPC methods into JSON tools, from their descriptors alone.
+//!
+//! A [`Tool`] is compiled once from a method. It holds the schemas, converts arguments
+//! and results, and makes the call. A [`Failure`] is a gRPC status as a model should see it.
+
+mod arguments;
+mod call;
+mod comments;
+mod failure;
+mod reply;
+mod results;
+mod schema;
+mod shape;
+mod tool;
+
+pub use failure::Failure;
+pub use reply::Reply;
+pub use tool::{Definition, Tool, ToolError, is_portable_name, tools_of};
+
+/// A JSON object.
+pub type Object = serde_json::Map<String, serde_json::Value>;

@@ -1,0 +1,204 @@
+//! How protobuf messages look in JSON, worked out once so that no call reads an option.
+//!
+//! Schemas and both conversions follow these shapes, which keeps the three in agreement.
+
+use std::collections::HashMap;
+use std::ops::Index;
+
+use flotilla_proto::mcp::v1::{FieldOptions, JsonKind, Role};
+use flotilla_proto::options;
+use prost_reflect::{EnumDescriptor, FieldDescriptor, Kind, MessageDescriptor};
+
+#[derive(Clone, Debug)]
+pub(crate) enum Shape {
+    Bool,
+    Integer(Integer),
+    Float,
+    Double,
+    Text,
+    /// Base64 in JSON.
+    Bytes,
+    /// A string that holds JSON, unquoted.
+    Json(JsonKind),
+    /// The names and numbers of an enum.
+    Enum(Vec<(String, i32)>),
+    Message(MessageId),
+    /// A type of `google.protobuf` with a JSON form of its own.
+    WellKnown(WellKnown, MessageDescriptor),
+    List(Box<Shape>),
+    Map {
+        key: Box<Shape>,
+        value: Box<Shape>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Integer {
+    I32,
+    I64,
+    U32,
+    U64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum WellKnown {
+    Timestamp,
+    Duration,
+    FieldMask,
+    Struct,
+    Value,
+    ListValue,
+    Any,
+}
+
+/// Messages refer to each other by position, because they may be recursive.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct MessageId(usize);
+
+#[derive(Debug)]
+pub(crate) struct Message {
+    pub descriptor: MessageDescriptor,
+    pub fields: Vec<Field>,
+    transparent: bool,
+}
+
+impl Message {
+    /// The field that this message stands for in JSON, if it is only a wrapper.
+    pub fn wrapped(&self) -> Option<&Field> {
+        self.fields.first().filter(|_| self.transparent)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Field {
+    pub descriptor: FieldDescriptor,
+    pub shape: Shape,
+    pub options: FieldOptions,
+}
+
+impl Field {
+    pub fn name(&self) -> &str {
+        self.descriptor.json_name()
+    }
+
+    /// Whether, at the top of a result, the field goes to content blocks instead of a key.
+    pub fn is_content(&self) -> bool {
+        matches!(self.options.role(), Role::Text | Role::Content)
+    }
+}
+
+/// The messages that one method can reach.
+#[derive(Debug, Default)]
+pub(crate) struct Shapes {
+    messages: Vec<Message>,
+    ids: HashMap<String, MessageId>,
+}
+
+impl Index<MessageId> for Shapes {
+    type Output = Message;
+
+    fn index(&self, id: MessageId) -> &Message {
+        &self.messages[id.0]
+    }
+}
+
+impl Shapes {
+    /// The shape of `root`. Adds the messages that it reaches, without recursing.
+    pub fn add(&mut self, root: &MessageDescriptor) -> Shape {
+        let mut unfilled = self.messages.len();
+        let shape = self.of_message(root);
+        while let Some(message) = self.messages.get(unfilled) {
+            let descriptor = message.descriptor.clone();
+            self.messages[unfilled].fields = descriptor.fields().map(|f| self.field(f)).collect();
+            unfilled += 1;
+        }
+        shape
+    }
+
+    /// The message behind `shape`, if it is a JSON object with fixed keys.
+    pub fn record(&self, shape: &Shape) -> Option<&Message> {
+        match shape {
+            Shape::Message(id) => Some(&self[*id]).filter(|message| !message.transparent),
+            _ => None,
+        }
+    }
+
+    fn field(&mut self, descriptor: FieldDescriptor) -> Field {
+        let options = options::field(&descriptor);
+        let mut of = |field: &FieldDescriptor, json| Box::new(self.of_kind(&field.kind(), json));
+        let shape = match descriptor.kind() {
+            Kind::Message(entry) if descriptor.is_map() => Shape::Map {
+                key: of(&entry.map_entry_key_field(), JsonKind::Unspecified),
+                value: of(&entry.map_entry_value_field(), options.json()),
+            },
+            _ if descriptor.is_list() => Shape::List(of(&descriptor, options.json())),
+            _ => *of(&descriptor, options.json()),
+        };
+        Field { descriptor, shape, options }
+    }
+
+    fn of_kind(&mut self, kind: &Kind, json: JsonKind) -> Shape {
+        match kind {
+            Kind::Bool => Shape::Bool,
+            Kind::Int32 | Kind::Sint32 | Kind::Sfixed32 => Shape::Integer(Integer::I32),
+            Kind::Int64 | Kind::Sint64 | Kind::Sfixed64 => Shape::Integer(Integer::I64),
+            Kind::Uint32 | Kind::Fixed32 => Shape::Integer(Integer::U32),
+            Kind::Uint64 | Kind::Fixed64 => Shape::Integer(Integer::U64),
+            Kind::Float => Shape::Float,
+            Kind::Double => Shape::Double,
+            Kind::String if json == JsonKind::Unspecified => Shape::Text,
+            Kind::String => Shape::Json(json),
+            Kind::Bytes => Shape::Bytes,
+            Kind::Enum(descriptor) => Shape::Enum(enum_names(descriptor)),
+            Kind::Message(descriptor) => self.of_message(descriptor),
+        }
+    }
+
+    fn of_message(&mut self, descriptor: &MessageDescriptor) -> Shape {
+        if let Some(well_known) = well_known(descriptor) {
+            return Shape::WellKnown(well_known, descriptor.clone());
+        }
+        let id = self.ids.entry(descriptor.full_name().to_owned()).or_insert_with(|| {
+            let transparent = is_wrapper(descriptor);
+            self.messages.push(Message {
+                descriptor: descriptor.clone(),
+                fields: vec![],
+                transparent,
+            });
+            MessageId(self.messages.len() - 1)
+        });
+        Shape::Message(*id)
+    }
+}
+
+fn enum_names(descriptor: &EnumDescriptor) -> Vec<(String, i32)> {
+    let labelled = descriptor.values().filter_map(|v| Some((options::label(&v)?, v.number())));
+    let labelled: Vec<_> = labelled.collect();
+    if !labelled.is_empty() {
+        return labelled;
+    }
+    descriptor.values().map(|value| (value.name().to_owned(), value.number())).collect()
+}
+
+fn well_known(descriptor: &MessageDescriptor) -> Option<WellKnown> {
+    Some(match descriptor.full_name().strip_prefix("google.protobuf.")? {
+        "Timestamp" => WellKnown::Timestamp,
+        "Duration" => WellKnown::Duration,
+        "FieldMask" => WellKnown::FieldMask,
+        "Struct" => WellKnown::Struct,
+        "Value" => WellKnown::Value,
+        "ListValue" => WellKnown::ListValue,
+        "Any" => WellKnown::Any,
+        _ => return None,
+    })
+}
+
+fn is_wrapper(descriptor: &MessageDescriptor) -> bool {
+    let marked = options::is_transparent(descriptor)
+        || descriptor.parent_file().name() == "google/protobuf/wrappers.proto";
+    // A wrapper of a wrapper could go round in a circle without consuming any JSON.
+    let adds_a_level = |field: FieldDescriptor| {
+        field.is_list() || field.is_map() || field.kind().as_message().is_none()
+    };
+    marked && descriptor.fields().len() == 1 && descriptor.fields().all(adds_a_level)
+}
