@@ -1,0 +1,70 @@
+//! MCP over Streamable HTTP, with no sessions: any replica can take any request.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::response::{IntoResponse, Response};
+use axum::routing::any;
+use flotilla_runtime::Node;
+use http_body_util::Full;
+use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+
+use crate::handler::{Handler, Transport};
+use crate::{Adapter, Settings, body};
+
+const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
+
+struct Endpoint {
+    node: Node,
+    mcp: StreamableHttpService<Handler, NeverSessionManager>,
+}
+
+impl Adapter {
+    /// The route `/mcp`, for a listener at `address`.
+    pub fn routes(&self, settings: &Settings, address: IpAddr) -> Router {
+        // A literal address cannot be rebound, so the listener's own is no foreign host.
+        let own = Some(address).filter(|address| !address.is_unspecified()).map(|a| a.to_string());
+        let hosts = LOOPBACK.map(String::from).into_iter().chain(own);
+        let origins =
+            LOOPBACK.iter().flat_map(|h| [format!("http://{h}:*"), format!("https://{h}:*")]);
+        // The config's cancellation token is left alone: it would cut replies short.
+        let config = StreamableHttpServerConfig::default()
+            .with_legacy_session_mode(false)
+            .with_json_response(true)
+            .with_allowed_hosts(hosts.chain(settings.allowed_hosts.iter().cloned()))
+            .with_allowed_origins(
+                origins.chain(settings.allowed_origins.iter().map(|o| with_port(o))),
+            )
+            .with_max_request_body_bytes(self.node.limits().request_bytes());
+
+        let handler = Handler { adapter: self.clone(), transport: Transport::Http };
+        let sessions = Arc::new(NeverSessionManager::default());
+        let mcp = StreamableHttpService::new(move || Ok(handler.clone()), sessions, config);
+        let endpoint = Arc::new(Endpoint { node: self.node.clone(), mcp });
+        Router::new().route("/mcp", any(serve)).route("/mcp/", any(serve)).with_state(endpoint)
+    }
+}
+
+async fn serve(State(endpoint): State<Arc<Endpoint>>, request: Request) -> Response {
+    let (parts, body) = request.into_parts();
+    match body::read(&endpoint.node, body).await {
+        Ok(body) => {
+            endpoint.mcp.handle(Request::from_parts(parts, Full::new(body))).await.into_response()
+        }
+        Err(refusal) => refusal.into_response(),
+    }
+}
+
+/// rmcp would let an origin without a port stand for every port.
+fn with_port(origin: &str) -> String {
+    let origin = origin.trim_end_matches('/');
+    match origin.parse::<http::Uri>() {
+        Ok(uri) if uri.port().is_some() || origin.ends_with(":*") => origin.to_owned(),
+        Ok(uri) if uri.scheme_str() == Some("https") => format!("{origin}:443"),
+        Ok(uri) if uri.scheme_str() == Some("http") => format!("{origin}:80"),
+        _ => origin.to_owned(),
+    }
+}

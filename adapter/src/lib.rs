@@ -1,0 +1,50 @@
+//! Flotilla's MCP server. It has no code for any one tool: it learns them from descriptors.
+//!
+//! | Revision | What differs here |
+//! |---|---|
+//! | up to 2025-06-18 | a bad argument is the JSON-RPC error -32602 |
+//! | from 2025-11-25 | a bad argument is a result with `isError`, which the model gets to read |
+//! | 2026-07-28 | no handshake; rmcp shapes results and checks the extra headers |
+
+mod answer;
+mod body;
+mod handler;
+mod http;
+mod lines;
+mod nesting;
+mod notifier;
+mod stdio;
+mod toolbox;
+
+use std::sync::Arc;
+
+use flotilla_runtime::Node;
+use serde::{Deserialize, Serialize};
+
+pub use toolbox::ToolboxError;
+
+use crate::toolbox::Toolbox;
+
+/// The `[adapter]` settings.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Settings {
+    /// Values of `Host` that are accepted besides loopback: `name` or `name:port`.
+    pub allowed_hosts: Vec<String>,
+    /// Values of `Origin` that are accepted besides loopback: `https://name:443`.
+    pub allowed_origins: Vec<String>,
+}
+
+/// Offers the tools of a node's fleet over MCP. Cheap to clone.
+#[derive(Clone, Debug)]
+pub struct Adapter {
+    node: Node,
+    toolbox: Arc<Toolbox>,
+}
+
+impl Adapter {
+    /// Compiles the tools of every member of the fleet, whether or not it is up.
+    pub fn new(node: &Node) -> Result<Self, ToolboxError> {
+        Ok(Self { node: node.clone(), toolbox: Arc::new(Toolbox::new(node)?) })
+    }
+}

@@ -1,0 +1,72 @@
+//! Sends a call's progress to the client, apart from the work, which never waits for it.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use flotilla_bridge::Object;
+use flotilla_runtime::progress::{self, Progress};
+use rmcp::model::{NumberOrString, ProgressNotificationParam, ProgressToken, RequestMetaObject};
+use rmcp::{Peer, RoleServer};
+use tokio::time::{Instant, timeout};
+
+/// A notification that takes this long is slow. A finished call waits about this long
+/// for the rest of its queue.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+/// For clients that cannot set `_meta`.
+const TOKEN_ARGUMENT: &str = "progressToken";
+
+/// The call's token. The argument is removed even when `_meta` wins.
+pub(crate) fn take_token(
+    meta: &RequestMetaObject,
+    arguments: &mut Object,
+) -> Option<ProgressToken> {
+    let argument = arguments.shift_remove(TOKEN_ARGUMENT);
+    let argument = argument.and_then(|token| serde_json::from_value(token).ok());
+    let is_usable = |token: &_| !matches!(token, NumberOrString::String(text) if text.is_empty());
+    meta.get_progress_token().or(argument.filter(is_usable).map(ProgressToken))
+}
+
+/// Sends `reports` until the call has ended, and says whether any went out. Nothing is
+/// sent once this returns, so nothing follows the result.
+pub(crate) async fn relay(
+    mut reports: progress::Receiver,
+    token: &ProgressToken,
+    peer: &Peer<RoleServer>,
+) -> bool {
+    let mut any_sent = false;
+    let mut has_warned = false;
+    let mut call_ended = None;
+    while let Some(report) = reports.next().await {
+        if reports.is_closed() && call_ended.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
+            tracing::warn!("the client reads progress too slowly; the rest is dropped");
+            break;
+        }
+        let mut sending = pin!(peer.notify_progress(notification(token, report)));
+        let sent = match timeout(PATIENCE, &mut sending).await {
+            Ok(sent) => sent,
+            Err(_) => {
+                if !std::mem::replace(&mut has_warned, true) {
+                    tracing::warn!("a progress notification is slow; the call goes on");
+                }
+                tokio::select! {
+                    sent = sending => sent,
+                    () = reports.closed() => break,
+                }
+            }
+        };
+        if let Err(error) = sent {
+            tracing::warn!(%error, "a progress notification failed; the call goes on");
+            break;
+        }
+        any_sent = true;
+    }
+    any_sent
+}
+
+fn notification(token: &ProgressToken, report: Progress) -> ProgressNotificationParam {
+    let mut notification = ProgressNotificationParam::new(token.clone(), report.progress);
+    notification.total = report.total.filter(|total| total.is_finite());
+    notification.message = report.message;
+    notification
+}

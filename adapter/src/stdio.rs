@@ -1,0 +1,52 @@
+//! MCP for one client on a pair of streams.
+
+use std::io;
+use std::time::Duration;
+
+use rmcp::service::{ServerInitializeError, serve_server_with_ct};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio_util::sync::CancellationToken;
+
+use crate::Adapter;
+use crate::handler::{Handler, Transport};
+use crate::lines::Lines;
+
+/// How long calls may go on once the input has ended: a script that pipes its requests
+/// in still reads the answers, while a client that has left does not.
+const GRACE: Duration = Duration::from_millis(1500);
+
+impl Adapter {
+    /// Serves standard input and output until the input ends.
+    pub async fn serve_stdio(&self) -> io::Result<()> {
+        let (input, output) = rmcp::transport::io::stdio_pipes();
+        self.serve_streams(input, output).await
+    }
+
+    /// Serves one client on any pair of streams, until `input` ends.
+    pub async fn serve_streams(
+        &self,
+        input: impl AsyncRead + Send + Unpin + 'static,
+        output: impl AsyncWrite + Send + Unpin + 'static,
+    ) -> io::Result<()> {
+        let ended = CancellationToken::new();
+        let transport = Lines::new(input, output, self.node.limits().clone(), ended.clone());
+        let handler = Handler { adapter: self.clone(), transport: Transport::Stdio };
+        let calls = CancellationToken::new();
+        let session = match serve_server_with_ct(handler, transport, calls.clone()).await {
+            Ok(session) => session,
+            Err(ServerInitializeError::ConnectionClosed(_)) => return Ok(()),
+            Err(error) => return Err(io::Error::other(error)),
+        };
+        let cancel_after_grace = async {
+            ended.cancelled().await;
+            tokio::time::sleep(GRACE).await;
+            calls.cancel();
+            // The cancelled calls get a moment to say so.
+            tokio::time::sleep(GRACE / 10).await;
+        };
+        tokio::select! {
+            quit = session.waiting() => quit.map(drop).map_err(io::Error::other),
+            () = cancel_after_grace => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! The tools that the fleet's descriptors declare.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use flotilla_bridge::{Definition, Tool, ToolError, tools_of};
+use flotilla_proto::member_of;
+use flotilla_runtime::{Channel, Node};
+use rmcp::model::{self, ToolAnnotations};
+
+/// Descriptors that cannot be offered as tools.
+#[derive(Debug, thiserror::Error)]
+pub enum ToolboxError {
+    /// One tool is malformed.
+    #[error(transparent)]
+    Tool(#[from] ToolError),
+    /// Two methods claim one name.
+    #[error("two methods are both offered as the tool {0}")]
+    Duplicate(String),
+}
+
+#[derive(Debug)]
+pub(crate) struct Entry {
+    pub tool: Arc<Tool>,
+    pub channel: Channel,
+    pub definition: model::Tool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Toolbox {
+    entries: Vec<Entry>,
+    positions: HashMap<String, usize>,
+}
+
+impl Toolbox {
+    pub fn new(node: &Node) -> Result<Self, ToolboxError> {
+        let mut toolbox = Self { entries: Vec::new(), positions: HashMap::new() };
+        for service in node.descriptors().services().filter(|s| node.has_member(member_of(s))) {
+            for tool in tools_of(&service)? {
+                let name = tool.name().to_owned();
+                if toolbox.positions.insert(name.clone(), toolbox.entries.len()).is_some() {
+                    return Err(ToolboxError::Duplicate(name));
+                }
+                let channel = node.channel(member_of(&service));
+                toolbox.entries.push(Entry {
+                    definition: for_mcp(tool.definition()),
+                    tool,
+                    channel,
+                });
+            }
+        }
+        Ok(toolbox)
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Entry> {
+        self.positions.get(name).map(|&position| &self.entries[position])
+    }
+
+    pub fn definitions(&self) -> impl Iterator<Item = &model::Tool> {
+        self.entries.iter().map(|entry| &entry.definition)
+    }
+}
+
+fn for_mcp(definition: Definition) -> model::Tool {
+    let Definition { options, description, input_schema, output_schema } = definition;
+    // MCP's defaults assume the worst, so every hint is stated.
+    let annotations = ToolAnnotations::new()
+        .read_only(options.read_only)
+        .destructive(options.destructive)
+        .idempotent(options.idempotent || options.read_only)
+        .open_world(options.open_world);
+    let mut tool = model::Tool::new(options.name, description, input_schema)
+        .with_raw_output_schema(Arc::new(output_schema))
+        .with_annotations(annotations);
+    tool.title = Some(options.title).filter(|title| !title.is_empty());
+    tool
+}
