@@ -1,0 +1,94 @@
+//! The command line. Comments here are its help text.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::fleet::Role;
+
+/// A fleet of gRPC services behind one MCP endpoint.
+#[derive(Debug, Parser)]
+#[command(name = "flotilla", version)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Run the adapter and every service in one process
+    Up {
+        /// Serve MCP on standard input and output, and open no port
+        #[arg(long, conflicts_with_all = ["listen", "grpc_listen"])]
+        stdio: bool,
+        #[command(flatten)]
+        server: ServerFlags,
+    },
+    /// Run only some roles, and find the other services through [endpoints]
+    Serve {
+        /// `adapter`, or the name of a service
+        #[arg(value_name = "NAME", required = true)]
+        roles: Vec<Role>,
+        #[command(flatten)]
+        server: ServerFlags,
+    },
+    /// List the tools
+    Tools {
+        /// Print the whole definitions, as JSON
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        client: ClientFlags,
+    },
+    /// Call a tool
+    Call(Call),
+}
+
+#[derive(Debug, Args)]
+pub struct Call {
+    /// The tool's name
+    pub tool: String,
+    /// Its arguments as a JSON object, or `-` to read them from standard input
+    #[arg(value_name = "JSON", default_value = "{}")]
+    pub arguments: String,
+    /// Print the result, or the error, as one line of JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub client: ClientFlags,
+}
+
+#[derive(Debug, Args)]
+pub struct SettingsFlags {
+    /// The settings file [default: flotilla/flotilla.toml in the user's settings folder]
+    #[arg(long, value_name = "FILE", env = "FLOTILLA_CONFIG")]
+    pub config: Option<PathBuf>,
+    /// Where services keep their data [default: flotilla in the user's data folder]
+    #[arg(long, value_name = "DIR")]
+    pub data_dir: Option<PathBuf>,
+}
+
+#[derive(Debug, Args)]
+pub struct ServerFlags {
+    #[command(flatten)]
+    pub settings: SettingsFlags,
+    /// The HTTP address, for /mcp, /healthz, /readyz and /metrics [default: 127.0.0.1:7410]
+    #[arg(long, value_name = "ADDR")]
+    pub listen: Option<SocketAddr>,
+    /// The gRPC address [default: 127.0.0.1:7411]
+    #[arg(long, value_name = "ADDR")]
+    pub grpc_listen: Option<SocketAddr>,
+}
+
+#[derive(Debug, Args)]
+pub struct ClientFlags {
+    /// A fleet's MCP or gRPC address [default: the local fleet, else run the services in process]
+    #[arg(long, value_name = "URL", env = "FLOTILLA_SERVER")]
+    pub server: Option<String>,
+    /// A bearer token for the fleet's MCP endpoint
+    #[arg(long, env = "FLOTILLA_TOKEN", hide_env_values = true)]
+    pub token: Option<String>,
+    #[command(flatten)]
+    pub settings: SettingsFlags,
+}

@@ -1,0 +1,109 @@
+//! `flotilla call`.
+
+use std::io::{self, Read};
+use std::process::ExitCode;
+
+use anyhow::Context;
+use flotilla_bridge::{Failure, Object};
+use indicatif::{ProgressBar, ProgressStyle};
+use rmcp::ServiceError;
+use rmcp::model::{CallToolRequestParams, CallToolResult, ContentBlock, ProgressNotificationParam};
+use serde_json::{Value, json};
+
+use crate::arguments::Call;
+use crate::{client, terminal};
+
+pub async fn run(call: Call) -> anyhow::Result<ExitCode> {
+    let request = CallToolRequestParams::new(call.tool).with_arguments(arguments(&call.arguments)?);
+    // indicatif draws on standard error, and only if that is a terminal.
+    let bar = ProgressBar::no_length();
+    let shown = bar.clone();
+    let listener = client::Listener::new(move |report| show(&shown, report));
+    let client = client::connect(&call.client, listener).await?;
+    let answer = client.call_tool(request).await;
+    bar.finish_and_clear();
+
+    let outcome = match answer {
+        Ok(result) => Outcome::of(result),
+        Err(ServiceError::McpError(error)) => Outcome {
+            text: format!("Error: {}", error.message),
+            json: json!({"error": {"message": error.message, "code": error.code}}),
+            is_error: true,
+        },
+        Err(error) => return Err(error).context("the call broke off"),
+    };
+    if call.json {
+        terminal::print(&outcome.json.to_string())?;
+    }
+    if outcome.is_error {
+        terminal::complain(&outcome.text);
+        return Ok(ExitCode::FAILURE);
+    }
+    if !call.json {
+        terminal::print(&outcome.text)?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn arguments(given: &str) -> anyhow::Result<Object> {
+    let mut bytes = Vec::new();
+    match given {
+        "-" => drop(io::stdin().read_to_end(&mut bytes)?),
+        _ => bytes.extend(given.as_bytes()),
+    }
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    anyhow::ensure!(!is_malformed, "the arguments are not UTF-8");
+    serde_json::from_str(&text).context(r#"the arguments must be a JSON object, like '{"a": 1}'"#)
+}
+
+fn show(bar: &ProgressBar, report: ProgressNotificationParam) {
+    // rmcp hands notifications over concurrently, so an older one may come late.
+    if bar.is_finished() || (report.progress as u64) < bar.position() {
+        return;
+    }
+    let template = match report.total {
+        Some(_) => "{bar:30} {pos}/{len} {wide_msg}",
+        None => "{spinner} {pos} {wide_msg}",
+    };
+    bar.set_style(ProgressStyle::with_template(template).expect("a valid template"));
+    bar.update(|state| {
+        state.set_len(report.total.unwrap_or_default() as u64);
+        state.set_pos(report.progress as u64);
+    });
+    bar.set_message(terminal::inert(&report.message.unwrap_or_default()).replace('\n', " "));
+}
+
+/// An answer, for people and for scripts.
+struct Outcome {
+    text: String,
+    json: Value,
+    is_error: bool,
+}
+
+impl Outcome {
+    fn of(result: CallToolResult) -> Self {
+        let text = result.content.iter().map(readable).collect::<Vec<_>>().join("\n");
+        let details = result.meta.and_then(|mut meta| meta.remove(Failure::META_KEY));
+        let json = match (result.structured_content, details) {
+            (Some(structured), _) => structured,
+            (None, Some(mut details)) if details.is_object() => {
+                details["message"] = text.trim_start_matches("Error: ").into();
+                json!({"error": details})
+            }
+            (None, _) => json!({"content": result.content}),
+        };
+        Self { text, json, is_error: result.is_error.unwrap_or_default() }
+    }
+}
+
+fn readable(block: &ContentBlock) -> String {
+    match block {
+        ContentBlock::Text(block) => match serde_json::from_str::<Object>(&block.text) {
+            Ok(object) => format!("{:#}", Value::from(object)),
+            Err(_) => block.text.clone(),
+        },
+        ContentBlock::Image(image) => format!("[{}]", image.mime_type),
+        ContentBlock::Audio(audio) => format!("[{}]", audio.mime_type),
+        other => format!("{:#}", json!(other)),
+    }
+}

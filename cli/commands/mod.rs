@@ -1,0 +1,5 @@
+//! One module for each command.
+
+pub mod call;
+pub mod serve;
+pub mod tools;

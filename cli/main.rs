@@ -1,0 +1,43 @@
+//! The `flotilla` binary: every role of the fleet, and its client commands.
+
+mod arguments;
+mod client;
+mod commands;
+mod fleet;
+mod settings;
+mod terminal;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::Parser;
+
+use crate::arguments::{Arguments, Command};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let command = Arguments::parse().command;
+    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let outcome = runtime.block_on(run(command));
+        // A read of standard input cannot be interrupted, so threads are not waited for long.
+        runtime.shutdown_timeout(Duration::from_millis(100));
+        outcome
+    });
+    outcome.unwrap_or_else(|error| {
+        terminal::complain(&format!("Error: {error:#}"));
+        ExitCode::FAILURE
+    })
+}
+
+async fn run(command: Command) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Up { stdio: true, server } => commands::serve::stdio(&server).await?,
+        Command::Up { stdio: false, server } => commands::serve::up(&server).await?,
+        Command::Serve { roles, server } => commands::serve::only(&roles, &server).await?,
+        Command::Tools { json, client } => commands::tools::list(&client, json).await?,
+        Command::Call(call) => return commands::call::run(call).await,
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,115 @@
+//! Reads the settings file and the environment, and reports every unknown key at once.
+
+use std::path::{Path, PathBuf};
+use std::{fs, iter};
+
+use anyhow::{Context, anyhow, bail};
+use figment::Figment;
+use figment::providers::{Format, Serialized, Toml};
+use figment::value::{Dict, Value};
+use serde::{Deserialize, Deserializer};
+
+use super::{Settings, TOP_LEVEL_KEYS};
+
+const PREFIX: &str = "FLOTILLA_";
+
+pub struct Sources {
+    merged: Figment,
+    file: Option<PathBuf>,
+    /// Each variable's key, such as `limits.json_depth`, and its name.
+    variables: Vec<(String, String)>,
+}
+
+impl Sources {
+    pub fn read(
+        file: Option<&Path>,
+        environment: impl Iterator<Item = (String, String)>,
+    ) -> anyhow::Result<Self> {
+        let mut merged = Figment::new();
+        if let Some(file) = file {
+            let table = read_table(file);
+            let table = table.with_context(|| format!("cannot read {}", file.display()))?;
+            merged = merged.merge(Serialized::defaults(table));
+        }
+        let mut variables = Vec::new();
+        for (name, text) in environment {
+            if let Some(key) = key_of(&name) {
+                merged = merged.merge(Serialized::default(&key, value_of(text)));
+                variables.push((key, name));
+            }
+        }
+        Ok(Self { merged, file: file.map(Path::to_owned), variables })
+    }
+
+    pub fn settings(&self) -> anyhow::Result<Settings> {
+        // Lossy, because a variable's number or boolean arrives as text.
+        let Checked { mut settings, unknown_keys } =
+            self.merged.extract_lossy().map_err(|error| {
+                let key = error.path.join(".");
+                anyhow!("bad setting {key} in {}: {}", self.source_of(&key), error.kind)
+            })?;
+        let unknown = |key: &String| format!("unknown setting {key} in {}", self.source_of(key));
+        let problems: Vec<_> =
+            unknown_keys.iter().map(unknown).chain(settings.problems()).collect();
+        if !problems.is_empty() {
+            bail!("{}", problems.join("\n       "));
+        }
+        if let Some(file) = &self.file {
+            settings.resolve_paths(std::path::absolute(file)?.parent().unwrap_or(file));
+        }
+        Ok(settings)
+    }
+
+    fn source_of(&self, key: &str) -> String {
+        let overlaps =
+            |other: &str| iter::zip(key.split('.'), other.split('.')).all(|(a, b)| a == b);
+        match (self.variables.iter().find(|(other, _)| overlaps(other)), &self.file) {
+            (Some((_, name)), _) => name.clone(),
+            (None, Some(file)) => file.display().to_string(),
+            (None, None) => "the defaults".to_owned(),
+        }
+    }
+}
+
+fn read_table(file: &Path) -> anyhow::Result<Dict> {
+    let bytes = fs::read(file)?;
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed {
+        bail!("it is not UTF-8; save it as that");
+    }
+    // The parser's own message quotes the line, which may hold a secret.
+    Toml::from_str(&text).map_err(|error| {
+        let offset = error.span().map_or(0, |span| span.start);
+        let line = text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
+        anyhow!("line {line}: {}", error.message().replace('\n', "; "))
+    })
+}
+
+/// `None` for variables that are not ours, such as the `FLOTILLA_PORT` of Kubernetes.
+fn key_of(variable: &str) -> Option<String> {
+    let key = variable.strip_prefix(PREFIX)?.to_lowercase().replace("__", ".");
+    (key.contains('.') || TOP_LEVEL_KEYS.contains(&key.as_str())).then_some(key)
+}
+
+/// A list or a table is written as in the file. Anything else stays text, so that a key
+/// like `007` keeps its digits.
+fn value_of(text: String) -> Value {
+    let parsed = || Toml::from_str::<Dict>(&format!("value = {text}")).ok()?.remove("value");
+    text.starts_with(['[', '{']).then(parsed).flatten().unwrap_or_else(|| text.into())
+}
+
+struct Checked {
+    settings: Settings,
+    unknown_keys: Vec<String>,
+}
+
+impl<'de> Deserialize<'de> for Checked {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut unknown_keys = Vec::new();
+        // serde_ignored writes `?` for the inside of an `Option`.
+        let note =
+            |path: serde_ignored::Path| unknown_keys.push(path.to_string().replace(".?", ""));
+        let settings = serde_ignored::deserialize(deserializer, note)?;
+        Ok(Self { settings, unknown_keys })
+    }
+}

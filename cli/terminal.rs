@@ -1,0 +1,37 @@
+//! Writes to the terminal. Text from tools stays text there.
+
+use std::borrow::Cow;
+use std::io::{self, ErrorKind, IsTerminal, Write};
+
+/// Prints a line. A reader that has left, such as `head`, is no failure.
+pub fn print(text: &str) -> io::Result<()> {
+    let mut output = io::stdout().lock();
+    let text = if output.is_terminal() { inert(text) } else { text.into() };
+    match writeln!(output, "{text}") {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => written,
+    }
+}
+
+/// Prints a line on standard error.
+pub fn complain(text: &str) {
+    let _ = writeln!(io::stderr(), "{}", inert(text));
+}
+
+/// Spells out the control characters that a terminal would obey.
+pub fn inert(text: &str) -> Cow<'_, str> {
+    let is_command = |character: char| character.is_control() && !matches!(character, '\n' | '\t');
+    if !text.contains(is_command) {
+        return text.into();
+    }
+    let spelled = |c: char| if is_command(c) { c.escape_default().to_string() } else { c.into() };
+    text.replace("\r\n", "\n").chars().map(spelled).collect::<String>().into()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn escape_sequences_are_spelled_out() {
+        assert_eq!(super::inert("a\x1b[2J\tb\r\nü\r"), "a\\u{1b}[2J\tb\nü\\r");
+    }
+}
