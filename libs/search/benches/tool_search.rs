@@ -85,26 +85,13 @@ impl Set {
 
         let start = Instant::now();
         let embeddings = embedder.embed_documents(&texts).await?;
-        println!(
-            "{name}: {} tools embedded in {:.1?}",
-            tools.len(),
-            start.elapsed()
-        );
-        Ok(Self {
-            name,
-            tools,
-            texts,
-            embeddings,
-            queries,
-        })
+        println!("{name}: {} tools embedded in {:.1?}", tools.len(), start.elapsed());
+        Ok(Self { name, tools, texts, embeddings, queries })
     }
 
     fn documents(&self) -> impl Iterator<Item = Document<'_>> + Clone {
         let pairs = self.texts.iter().zip(&self.embeddings);
-        pairs.map(|(text, embedding)| Document {
-            text,
-            embedding: Some(embedding.clone()),
-        })
+        pairs.map(|(text, embedding)| Document { text, embedding: Some(embedding.clone()) })
     }
 }
 
@@ -112,9 +99,7 @@ fn read_lines<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
     let context = || format!("cannot read {}", path.display());
     let text = fs::read_to_string(path).with_context(context)?;
     ensure!(!text.is_empty(), "{} is empty", path.display());
-    text.lines()
-        .map(|line| serde_json::from_str(line).with_context(context))
-        .collect()
+    text.lines().map(|line| serde_json::from_str(line).with_context(context)).collect()
 }
 
 async fn report_quality(set: &Set, mode: &str, embedder: Option<&Embedder>) -> Result<()> {
@@ -127,9 +112,7 @@ async fn report_quality(set: &Set, mode: &str, embedder: Option<&Embedder>) -> R
             Some(embedder) => Some(embedder.embed_query(query).await?),
             None => None,
         };
-        let hits = index
-            .search(query, embedding.as_ref(), |_| true, LIMIT)
-            .hits;
+        let hits = index.search(query, embedding.as_ref(), |_| true, LIMIT).hits;
         let ranks: Vec<_> = (0..hits.len())
             .filter(|&rank| relevant.contains(&set.tools[hits[rank].position].name))
             .collect();
@@ -142,26 +125,16 @@ async fn report_quality(set: &Set, mode: &str, embedder: Option<&Embedder>) -> R
 
     let [first, recall, ndcg] =
         [first, recall, ndcg].map(|sum| 100.0 * sum / set.queries.len() as f64);
-    println!(
-        "{:<14} {mode:<8} {first:>6.1} {recall:>9.1} {ndcg:>8.1}",
-        set.name
-    );
+    println!("{:<14} {mode:<8} {first:>6.1} {recall:>9.1} {ndcg:>8.1}", set.name);
     Ok(())
 }
 
 /// Times each set's queries against the tools of all sets, repeated to fill the catalogue.
 async fn report_latency(sets: &[Set], embedder: &Embedder) -> Result<()> {
-    let catalogue = sets
-        .iter()
-        .flat_map(Set::documents)
-        .cycle()
-        .take(CATALOGUE_SIZE);
+    let catalogue = sets.iter().flat_map(Set::documents).cycle().take(CATALOGUE_SIZE);
     let start = Instant::now();
     let index = Index::new(catalogue);
-    println!(
-        "\n{CATALOGUE_SIZE} tools indexed in {:.1?}",
-        start.elapsed()
-    );
+    println!("\n{CATALOGUE_SIZE} tools indexed in {:.1?}", start.elapsed());
 
     for set in sets {
         let mut times = Vec::new();

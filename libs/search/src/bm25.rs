@@ -32,10 +32,7 @@ impl Bm25 {
                 let list = postings.entry(term).or_default();
                 match list.last_mut() {
                     Some(last) if last.document == document => last.frequency += 1.0,
-                    _ => list.push(Posting {
-                        document,
-                        frequency: 1.0,
-                    }),
+                    _ => list.push(Posting { document, frequency: 1.0 }),
                 }
             }
         }
@@ -45,10 +42,7 @@ impl Bm25 {
             .into_iter()
             .map(|length| K1 * (1.0 - B + B * length as f32 / mean_length))
             .collect();
-        Self {
-            postings,
-            half_saturation,
-        }
+        Self { postings, half_saturation }
     }
 
     /// Every document's score, in their order: positive if it has a term of the query, else zero.
@@ -61,11 +55,7 @@ impl Bm25 {
                 continue;
             };
             let weight = idf(scores.len(), postings.len()) * (K1 + 1.0);
-            for &Posting {
-                document,
-                frequency,
-            } in postings
-            {
+            for &Posting { document, frequency } in postings {
                 let saturation = frequency / (frequency + self.half_saturation[document]);
                 scores[document] += weight * saturation;
             }
@@ -101,11 +91,7 @@ mod tests {
 
     #[test]
     fn a_term_in_every_document_still_matches() {
-        assert!(
-            scores(&["cat", "cat"], "cat")
-                .iter()
-                .all(|&score| score > 0.0)
-        );
+        assert!(scores(&["cat", "cat"], "cat").iter().all(|&score| score > 0.0));
     }
 
     #[test]

@@ -11,9 +11,7 @@ impl Embedding {
     /// Scales `values` to length one. `None` if they have no direction: all zero, or not finite.
     pub fn new(values: &[f32]) -> Option<Self> {
         let length = dot(values, values).sqrt();
-        length
-            .is_normal()
-            .then(|| Self(values.iter().map(|value| value / length).collect()))
+        length.is_normal().then(|| Self(values.iter().map(|value| value / length).collect()))
     }
 
     /// Reads what [`to_bytes`](Self::to_bytes) wrote, exactly. `None` if it is no unit vector.
@@ -28,10 +26,7 @@ impl Embedding {
 
     /// The values as little-endian 32-bit floats.
     pub fn to_bytes(&self) -> Vec<u8> {
-        self.0
-            .iter()
-            .flat_map(|value| value.to_le_bytes())
-            .collect()
+        self.0.iter().flat_map(|value| value.to_le_bytes()).collect()
     }
 
     /// One number for each dimension.

@@ -9,11 +9,7 @@
 ///
 /// If the slices differ in length.
 pub fn fuse(dense: &[f32], lexical: &[f32], dense_weight: f32) -> Vec<f32> {
-    assert_eq!(
-        dense.len(),
-        lexical.len(),
-        "each document needs both scores"
-    );
+    assert_eq!(dense.len(), lexical.len(), "each document needs both scores");
     scaled(dense)
         .zip(scaled(lexical))
         .map(|(dense, lexical)| dense_weight * dense + (1.0 - dense_weight) * lexical)

@@ -16,8 +16,7 @@ pub fn split_identifier(name: &str) -> impl Iterator<Item = &str> {
 
 /// The runs of letters and digits in `text`.
 pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c| !is_word_character(c))
-        .filter(|word| !word.is_empty())
+    text.split(|c| !is_word_character(c)).filter(|word| !word.is_empty())
 }
 
 /// Indic scripts and Thai spell with combining marks, not all of which count as letters.

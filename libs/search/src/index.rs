@@ -58,10 +58,8 @@ pub struct Results {
 impl Index {
     /// Indexes the documents. This is CPU work: keep large collections off the async threads.
     pub fn new<'a>(documents: impl IntoIterator<Item = Document<'a>>) -> Self {
-        let (texts, embeddings): (Vec<_>, Vec<_>) = documents
-            .into_iter()
-            .map(|document| (document.text, document.embedding))
-            .unzip();
+        let (texts, embeddings): (Vec<_>, Vec<_>) =
+            documents.into_iter().map(|document| (document.text, document.embedding)).unzip();
         Self {
             bm25: Bm25::new(texts.into_iter().map(terms)),
             embeddings: embeddings.into_iter().collect(),
@@ -102,10 +100,7 @@ impl Index {
 
     fn cosines(&self, query: &Embedding) -> Option<Vec<f32>> {
         let documents = self.embeddings.as_ref()?;
-        documents
-            .iter()
-            .map(|document| document.cosine(query))
-            .collect()
+        documents.iter().map(|document| document.cosine(query)).collect()
     }
 }
 
@@ -120,11 +115,7 @@ fn hybrid_hits(cosines: &[f32], lexical: &[f32]) -> Vec<Hit> {
     fuse(cosines, lexical, DENSE_WEIGHT)
         .into_iter()
         .enumerate()
-        .map(|(position, score)| Hit {
-            position,
-            score,
-            similarity: Some(cosines[position]),
-        })
+        .map(|(position, score)| Hit { position, score, similarity: Some(cosines[position]) })
         .collect()
 }
 
@@ -133,16 +124,10 @@ fn lexical_hits(scores: &[f32]) -> Vec<Hit> {
         .iter()
         .enumerate()
         .filter(|&(_, &score)| score > 0.0)
-        .map(|(position, &score)| Hit {
-            position,
-            score,
-            similarity: None,
-        })
+        .map(|(position, &score)| Hit { position, score, similarity: None })
         .collect()
 }
 
 fn best_first(a: &Hit, b: &Hit) -> Ordering {
-    b.score
-        .total_cmp(&a.score)
-        .then(a.position.cmp(&b.position))
+    b.score.total_cmp(&a.score).then(a.position.cmp(&b.position))
 }

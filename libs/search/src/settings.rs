@@ -20,11 +20,7 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self {
-            download: true,
-            model_dir: None,
-            embeddings: None,
-        }
+        Self { download: true, model_dir: None, embeddings: None }
     }
 }
 

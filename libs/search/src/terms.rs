@@ -129,10 +129,7 @@ mod tests {
 
     #[test]
     fn pairs_the_characters_of_unspaced_scripts() {
-        assert_eq!(
-            terms("查天气API"),
-            ["查", "天", "气", "查天", "天气", "api"]
-        );
+        assert_eq!(terms("查天气API"), ["查", "天", "气", "查天", "天气", "api"]);
         assert_eq!(terms("날씨"), ["날", "씨", "날씨"]);
     }
 }

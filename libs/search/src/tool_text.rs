@@ -14,14 +14,8 @@ const MAX_PHRASE_BYTES: usize = 256;
 const MAX_SCHEMAS_VISITED: usize = 512;
 
 /// Keywords whose value is a schema or a list of schemas.
-const APPLICATORS: [&str; 6] = [
-    "items",
-    "prefixItems",
-    "additionalProperties",
-    "allOf",
-    "anyOf",
-    "oneOf",
-];
+const APPLICATORS: [&str; 6] =
+    ["items", "prefixItems", "additionalProperties", "allOf", "anyOf", "oneOf"];
 /// Keywords that hold the targets of `$ref`. Reading them once spares following cycles.
 const DEFINITIONS: [&str; 2] = ["$defs", "definitions"];
 
@@ -31,6 +25,8 @@ const DEFINITIONS: [&str; 2] = ["$defs", "definitions"];
 pub fn tool_text(name: &str, description: &str, input_schema: &Value) -> String {
     let mut text = String::new();
     push_name(&mut text, name);
+    // Without the colon, the model reads the name as the start of the first sentence.
+    text.push(':');
     push(&mut text, clip(description, MAX_DESCRIPTION_BYTES));
 
     for (name, schema) in parameters(input_schema) {
@@ -64,17 +60,12 @@ fn parameters(root: &Value) -> Vec<(&str, &Value)> {
 fn children(schema: &Value) -> impl Iterator<Item = (Option<&str>, &Value)> {
     let members = |keyword| schema[keyword].as_object().into_iter().flatten();
     let properties = members("properties").map(|(name, child)| (Some(name.as_str()), child));
-    let defined = DEFINITIONS
-        .into_iter()
-        .flat_map(members)
-        .map(|(_, child)| child);
-    let applied = APPLICATORS
-        .into_iter()
-        .flat_map(|keyword| match &schema[keyword] {
-            Value::Array(children) => children.as_slice(),
-            child @ Value::Object(_) => std::slice::from_ref(child),
-            _ => &[],
-        });
+    let defined = DEFINITIONS.into_iter().flat_map(members).map(|(_, child)| child);
+    let applied = APPLICATORS.into_iter().flat_map(|keyword| match &schema[keyword] {
+        Value::Array(children) => children.as_slice(),
+        child @ Value::Object(_) => std::slice::from_ref(child),
+        _ => &[],
+    });
     properties.chain(applied.chain(defined).map(|child| (None, child)))
 }
 
@@ -113,27 +104,22 @@ mod tests {
         });
         assert_eq!(
             tool_text("shop:placeOrder", "Orders goods.", &schema),
-            "shop place Order Orders goods. line items ship To Where it goes sku Stock code zip"
+            "shop place Order: Orders goods. line items ship To Where it goes sku Stock code zip"
         );
     }
 
     #[test]
     fn ignores_what_is_not_a_schema() {
-        for schema in [
-            json!(null),
-            json!([1]),
-            json!({"properties": 7, "items": "x"}),
-        ] {
-            assert_eq!(tool_text("ping", "", &schema), "ping");
+        for schema in [json!(null), json!([1]), json!({"properties": 7, "items": "x"})] {
+            assert_eq!(tool_text("ping", "", &schema), "ping:");
         }
     }
 
     #[test]
     fn bounds_a_huge_tool_and_keeps_its_first_parameters() {
         let long = "é".repeat(3000);
-        let properties: Map<_, _> = (0..1000)
-            .map(|n| (format!("field{n}"), json!({"description": long})))
-            .collect();
+        let properties: Map<_, _> =
+            (0..1000).map(|n| (format!("field{n}"), json!({"description": long}))).collect();
         let text = tool_text("big", &long, &json!({"properties": properties}));
         assert!(text.len() <= MAX_TEXT_BYTES);
         assert!(text.contains(" field0 ") && text.contains(" field5 "));

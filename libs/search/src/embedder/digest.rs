@@ -30,9 +30,5 @@ pub fn short(text: &str) -> String {
 }
 
 fn hex(digest: Digest) -> String {
-    digest
-        .as_ref()
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
+    digest.as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
 }

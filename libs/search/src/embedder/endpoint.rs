@@ -27,11 +27,7 @@ impl Endpoint {
         // The address counts because some servers ignore the model's name. Credentials do not.
         let address = api.url.origin().ascii_serialization() + api.url.path();
         let id = format!("{}:{dimensions}:{}", api.model, digest::short(&address));
-        Ok(Self {
-            api,
-            id,
-            dimensions,
-        })
+        Ok(Self { api, id, dimensions })
     }
 
     pub fn id(&self) -> &str {
@@ -67,17 +63,12 @@ struct Api {
 
 impl Api {
     fn new(settings: &EndpointSettings) -> Result<Self, String> {
-        let client = http::client()
-            .timeout(settings.timeout)
-            .redirect(Policy::none());
+        let client = http::client().timeout(settings.timeout).redirect(Policy::none());
         Ok(Self {
             client: client.build().map_err(http::describe)?,
             url: embeddings_url(&settings.url)?,
             model: settings.model.clone(),
-            key: settings
-                .api_key
-                .clone()
-                .filter(|key| !key.expose().is_empty()),
+            key: settings.api_key.clone().filter(|key| !key.expose().is_empty()),
         })
     }
 
@@ -90,10 +81,8 @@ impl Api {
 
     async fn post(&self, texts: &[&str]) -> Result<Vec<u8>, String> {
         // OpenAI refuses a whole batch for one empty text.
-        let input: Vec<_> = texts
-            .iter()
-            .map(|&text| if text.is_empty() { " " } else { text })
-            .collect();
+        let input: Vec<_> =
+            texts.iter().map(|&text| if text.is_empty() { " " } else { text }).collect();
         let mut request = self.client.post(self.url.clone());
         if let Some(key) = &self.key {
             request = request.bearer_auth(key.expose());
@@ -128,10 +117,7 @@ fn embeddings_url(configured: &str) -> Result<Url, String> {
         .ok()
         .filter(|url| matches!(url.scheme(), "http" | "https"))
         .ok_or("its url is not an http:// or https:// address")?;
-    let base = url
-        .path()
-        .trim_end_matches('/')
-        .trim_end_matches("/embeddings");
+    let base = url.path().trim_end_matches('/').trim_end_matches("/embeddings");
     url.set_path(&format!("{base}/embeddings"));
     Ok(url)
 }
@@ -154,10 +140,7 @@ fn parse_reply(body: &[u8], expected: usize) -> Result<Vec<Embedding>, String> {
     let Reply { mut data } =
         serde_json::from_slice(body).map_err(|_| "its reply is not a list of embeddings")?;
     if data.len() != expected {
-        return Err(format!(
-            "it sent {} embeddings for {expected} texts",
-            data.len()
-        ));
+        return Err(format!("it sent {} embeddings for {expected} texts", data.len()));
     }
     data.sort_by_key(|item| item.index);
     data.iter()

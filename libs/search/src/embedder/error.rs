@@ -1,3 +1,5 @@
+//! What can go wrong, and what to do about it.
+
 use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -41,10 +43,7 @@ impl EmbedError {
     }
 
     pub(super) fn unusable(path: &Path, reason: impl Display) -> Self {
-        Self::UnusableModel {
-            path: path.to_owned(),
-            reason: reason.to_string(),
-        }
+        Self::UnusableModel { path: path.to_owned(), reason: reason.to_string() }
     }
 
     pub(super) fn inference(reason: impl Display) -> Self {

@@ -14,12 +14,8 @@ use super::{EmbedError, blocking, digest};
 
 const TOKENIZER_PATH: &str = "tokenizer.json";
 /// Where ONNX exports keep their weights, the preferred first.
-const WEIGHTS_PATHS: [&str; 4] = [
-    "onnx/model_quantized.onnx",
-    "model_quantized.onnx",
-    "onnx/model.onnx",
-    "model.onnx",
-];
+const WEIGHTS_PATHS: [&str; 4] =
+    ["onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx"];
 
 #[derive(Debug, Clone)]
 pub enum Folder {
@@ -39,9 +35,7 @@ impl Folder {
     pub fn cache(release: &Release) -> Result<Self, EmbedError> {
         let user = etcetera::choose_base_strategy().map_err(|_| EmbedError::NoCacheDirectory)?;
         let models = user.cache_dir().join("flotilla").join("models");
-        Ok(Self::Cache(
-            models.join(release.repository).join(release.revision),
-        ))
+        Ok(Self::Cache(models.join(release.repository).join(release.revision)))
     }
 
     /// The files of the folder's model. Without one, `release` is fetched from `hub`, if given.
@@ -123,7 +117,7 @@ impl Folder {
 fn write_atomically(path: &Path, contents: &[u8]) -> io::Result<()> {
     let dir = path.parent().unwrap_or(Path::new("."));
     fs::create_dir_all(dir)?;
-    // Not the private mode of a temporary file: a service may run as another user than its setup.
+    // A temporary file is private by default, but another user may have to read the model.
     let mut file = tempfile::Builder::new().make_in(dir, |path| fs::File::create_new(path))?;
     file.write_all(contents)?;
     file.as_file().sync_all()?;

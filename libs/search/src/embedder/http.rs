@@ -10,7 +10,10 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub fn client() -> ClientBuilder {
     // This fails only if the process already has a provider, which serves as well.
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is far quicker to build")]
+    #[allow(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but is far quicker to build"
+    )]
     let _ = rustls::crypto::ring::default_provider().install_default();
     Client::builder()
         .user_agent(concat!("flotilla/", env!("CARGO_PKG_VERSION")))
@@ -34,8 +37,5 @@ pub async fn body(mut response: Response, max_bytes: usize) -> Result<Vec<u8>, S
 pub fn describe(error: reqwest::Error) -> String {
     let error = error.without_url();
     let causes = iter::successors(Some(&error as &dyn Error), |&error| error.source());
-    causes
-        .map(ToString::to_string)
-        .collect::<Vec<_>>()
-        .join(": ")
+    causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }

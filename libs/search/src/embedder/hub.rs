@@ -48,9 +48,7 @@ impl Hub {
     /// Honours `HF_ENDPOINT`, as Hugging Face's own clients do.
     pub fn from_env() -> Self {
         let mirror = env::var("HF_ENDPOINT").ok().filter(|url| !url.is_empty());
-        Self {
-            endpoint: mirror.unwrap_or_else(|| DEFAULT_ENDPOINT.to_owned()),
-        }
+        Self { endpoint: mirror.unwrap_or_else(|| DEFAULT_ENDPOINT.to_owned()) }
     }
 
     /// The file's contents, if they are the pinned ones. They are held in memory, so that an
@@ -60,45 +58,24 @@ impl Hub {
         release: &Release,
         file: PinnedFile,
     ) -> Result<Vec<u8>, EmbedError> {
-        let Release {
-            repository,
-            revision,
-            ..
-        } = release;
+        let Release { repository, revision, .. } = release;
         let endpoint = self.endpoint.trim_end_matches('/');
         let url = format!("{endpoint}/{repository}/resolve/{revision}/{}", file.path);
-        let failed = move |reason| EmbedError::Download {
-            file: file.path,
-            reason,
-        };
+        let failed = move |reason| EmbedError::Download { file: file.path, reason };
 
-        tracing::info!(
-            repository,
-            file.path,
-            file.bytes,
-            "downloading the embedding model"
-        );
+        tracing::info!(repository, file.path, file.bytes, "downloading the embedding model");
         let contents = get(&url, file.bytes).await.map_err(failed)?;
         super::blocking(move || match digest::of_bytes(&contents) {
             found if found == file.sha256 => Ok(contents),
-            found => Err(failed(format!(
-                "its SHA-256 is {found}, not {}",
-                file.sha256
-            ))),
+            found => Err(failed(format!("its SHA-256 is {found}, not {}", file.sha256))),
         })
         .await
     }
 }
 
 async fn get(url: &str, max_bytes: usize) -> Result<Vec<u8>, String> {
-    let client = http::client()
-        .read_timeout(STALL_TIMEOUT)
-        .timeout(TOTAL_TIMEOUT);
+    let client = http::client().read_timeout(STALL_TIMEOUT).timeout(TOTAL_TIMEOUT);
     let client = client.build().map_err(http::describe)?;
     let response = client.get(url).send().await.map_err(http::describe)?;
-    http::body(
-        response.error_for_status().map_err(http::describe)?,
-        max_bytes,
-    )
-    .await
+    http::body(response.error_for_status().map_err(http::describe)?, max_bytes).await
 }

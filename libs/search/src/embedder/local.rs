@@ -17,6 +17,11 @@ use crate::{Embedding, Settings};
 /// Part of the model's id. Change it when the same files start to give other embeddings.
 const RECIPE: &str = "onnx-v1";
 
+/// The length at which sentence-transformers cuts this model's input.
+const MAX_DOCUMENT_TOKENS: usize = 256;
+/// About 70 words. Time grows with length, and BM25 still reads the whole of a longer query.
+const MAX_QUERY_TOKENS: usize = 96;
+
 /// A model this small gains little from more threads on one text.
 const MAX_LANE_THREADS: usize = 4;
 
@@ -59,7 +64,7 @@ impl LocalModel {
     }
 
     pub async fn embed_query(&self, query: &str) -> Result<Embedding, EmbedError> {
-        self.embed(query, &self.queries).await
+        self.embed(query, MAX_QUERY_TOKENS, &self.queries).await
     }
 
     /// One text at a time. The model quantises its activations by the range of its whole input,
@@ -67,24 +72,24 @@ impl LocalModel {
     pub async fn embed_documents(&self, texts: &[&str]) -> Result<Vec<Embedding>, EmbedError> {
         let mut embeddings = Vec::with_capacity(texts.len());
         for text in texts {
-            embeddings.push(self.embed(text, &self.documents).await?);
+            embeddings.push(self.embed(text, MAX_DOCUMENT_TOKENS, &self.documents).await?);
         }
         Ok(embeddings)
     }
 
-    async fn embed(&self, text: &str, lane: &Lane) -> Result<Embedding, EmbedError> {
-        let turn = lane
-            .turns
-            .clone()
-            .acquire_owned()
-            .await
-            .map_err(EmbedError::inference)?;
+    async fn embed(
+        &self,
+        text: &str,
+        max_tokens: usize,
+        lane: &Lane,
+    ) -> Result<Embedding, EmbedError> {
+        let turn = lane.turns.clone().acquire_owned().await.map_err(EmbedError::inference)?;
         let (transformer, threads) = (self.transformer.clone(), lane.threads.clone());
         let text = text.to_owned();
         blocking(move || {
             // Held by the work itself, which outlives a cancelled caller.
             let _turn = turn;
-            transformer.embed(&text, threads)
+            transformer.embed(&text, max_tokens, threads)
         })
         .await
     }

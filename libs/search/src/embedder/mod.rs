@@ -87,9 +87,7 @@ impl Embedder {
     async fn backend(&self) -> Result<&Backend, EmbedError> {
         let Shared { settings, backend } = &*self.0;
         // Boxed, so that the future of every query does not carry the state of a download.
-        backend
-            .get_or_try_init(|| Box::pin(Backend::load(settings)))
-            .await
+        backend.get_or_try_init(|| Box::pin(Backend::load(settings))).await
     }
 }
 
@@ -126,7 +124,5 @@ fn clip(text: &str) -> &str {
 async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, EmbedError> + Send + 'static,
 ) -> Result<T, EmbedError> {
-    tokio::task::spawn_blocking(work)
-        .await
-        .map_err(EmbedError::inference)?
+    tokio::task::spawn_blocking(work).await.map_err(EmbedError::inference)?
 }

@@ -10,9 +10,6 @@ use super::folder::ModelFiles;
 use super::wordpiece::WordPiece;
 use crate::Embedding;
 
-/// The length at which sentence-transformers cuts this model's input.
-const MAX_TOKENS: usize = 256;
-
 pub struct Transformer {
     tokenizer: WordPiece,
     model: Model,
@@ -38,13 +35,16 @@ impl Transformer {
         })
     }
 
-    /// The mean of the vectors of the text's tokens.
-    pub fn embed(&self, text: &str, threads: Arc<ThreadPool>) -> Result<Embedding, EmbedError> {
-        let tokens = self.tokenizer.encode(text, MAX_TOKENS);
-        let ([_, _, dimensions], vectors) = self
-            .run(tokens, threads)?
-            .into_shape_vec::<f32, 3>()
-            .map_err(EmbedError::inference)?;
+    /// The mean of the vectors of the text's first tokens.
+    pub fn embed(
+        &self,
+        text: &str,
+        max_tokens: usize,
+        threads: Arc<ThreadPool>,
+    ) -> Result<Embedding, EmbedError> {
+        let tokens = self.tokenizer.encode(text, max_tokens);
+        let ([_, _, dimensions], vectors) =
+            self.run(tokens, threads)?.into_shape_vec::<f32, 3>().map_err(EmbedError::inference)?;
 
         // Scaling to length one makes a sum as good as a mean.
         let mut sum = vec![0.0; dimensions];

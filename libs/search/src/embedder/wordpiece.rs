@@ -140,9 +140,8 @@ mod tests {
 
     use super::*;
 
-    const PIECES: [&str; 11] = [
-        "[CLS]", "[SEP]", "[UNK]", "un", "und", "##o", "##ing", "cafe", "!", "天", "气",
-    ];
+    const PIECES: [&str; 11] =
+        ["[CLS]", "[SEP]", "[UNK]", "un", "und", "##o", "##ing", "cafe", "!", "天", "气"];
 
     fn tokenizer(lowercase: bool) -> Result<WordPiece, String> {
         let vocab: HashMap<_, _> = PIECES.into_iter().zip(0..).collect();
@@ -169,10 +168,7 @@ mod tests {
 
     #[test]
     fn normalizes_as_bert_does() {
-        assert_eq!(
-            encode("CA\u{200b}FÉ!\n天气\0", 9),
-            "[CLS] cafe ! 天 气 [SEP]"
-        );
+        assert_eq!(encode("CA\u{200b}FÉ!\n天气\0", 9), "[CLS] cafe ! 天 气 [SEP]");
     }
 
     #[test]
@@ -182,9 +178,6 @@ mod tests {
 
     #[test]
     fn refuses_a_cased_model() {
-        assert_eq!(
-            tokenizer(false).err().unwrap(),
-            "only uncased models are supported"
-        );
+        assert_eq!(tokenizer(false).err().unwrap(), "only uncased models are supported");
     }
 }
