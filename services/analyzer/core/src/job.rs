@@ -47,7 +47,7 @@ impl<'a> Job<'a> {
     /// Warnings are kept sorted, so that the result does not depend on which thread came first.
     pub fn warn(&self, path: &Path, problem: impl Display) {
         let mut warnings = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
-        warnings.insert(format!("{}: {problem}", path.display()));
+        warnings.insert(format!("{:.1000}: {:.1000}", path.to_string_lossy(), problem.to_string()));
         if warnings.len() > limits::WARNINGS + 1 {
             warnings.pop_last();
         }

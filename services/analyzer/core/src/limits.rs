@@ -17,18 +17,22 @@ pub const PROJECTS: usize = 1_000;
 pub const PROJECT_FILE_BYTES: usize = 8 * MIB;
 /// Nesting of XML elements, imports, conditions and property functions.
 pub const MSBUILD_DEPTH: usize = 64;
+/// The XML parser compares each attribute of an element with all others.
+pub const ATTRIBUTES: usize = 2_000;
+pub const PATH_BYTES: usize = 4 * KIB;
 pub const PROPERTY_BYTES: usize = MIB;
 /// All the text that evaluating one project may expand to.
 pub const EXPANDED_BYTES: usize = 64 * MIB;
 /// The folder entries that one project may visit, and the items that it may add.
 pub const ITEMS: usize = 1_000_000;
 /// How often one project may compare a path with a wildcard pattern.
-pub const PATTERN_MATCHES: usize = 50_000_000;
+pub const PATTERN_MATCHES: usize = 10_000_000;
 
-/// The largest source file that is scanned for declarations.
-pub const SCANNED_FILE_BYTES: usize = 64 * MIB;
-/// The largest that is parsed: a syntax tree takes up to a hundred times the size of its text.
-pub const PARSED_FILE_BYTES: usize = 8 * MIB;
+pub const SOURCE_FILE_BYTES: usize = 32 * MIB;
+/// The part of a file that is parsed: a syntax tree takes a hundred times the size of its text.
+pub const EXCERPT_BYTES: usize = 4 * MIB;
+/// Reports of progress from one parse, a hundred steps apart. Bounds the memory of ambiguous code.
+pub const PARSER_TICKS: usize = 100_000;
 /// How many times over the parser may read a file. Real code takes it fewer than ten.
 pub const PARSER_PASSES: usize = 64;
 pub const SYNTAX_DEPTH: usize = 1_000;
@@ -37,6 +41,9 @@ pub const DIRECTIVE_DEPTH: usize = 64;
 
 /// How many expressions and declarations may wait for one another while a name is resolved.
 pub const BINDING_DEPTH: usize = 2_000;
+/// The scopes, usings, types and methods that may be visited for one file, and more for each byte.
+pub const BINDING_STEPS: usize = 2_000_000;
+pub const BINDING_STEPS_PER_BYTE: usize = 16;
 /// The base types of one type, and the type arguments in one type, at all levels.
 pub const TYPE_SIZE: usize = 128;
 pub const CONSTANT_BYTES: usize = 64 * KIB;

@@ -55,8 +55,8 @@ fn analyze(csproj: &Path, job: &Job, observer: &dyn Observer) -> Result<Vec<Usag
     let files = scan(&project, job, |file| {
         if !file.may_log() {
             // The others are parsed, which gives a more exact warning.
-            if file.is_malformed() {
-                job.warn(&file.path, "not well-formed C#; what it declares may be missed");
+            if let Some(flaw) = file.flaw() {
+                job.warn(&file.path, flaw);
             }
             progress.file_done(&file.path);
         }

@@ -1,6 +1,6 @@
 //! The only door to the disk: every read and every listing is checked against the roots.
 
-use std::fs::{self, File, FileType};
+use std::fs::{self, File, FileType, Metadata};
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
@@ -66,15 +66,20 @@ impl Roots {
         }
     }
 
+    /// Describes what `path` leads to.
+    pub(crate) fn metadata(&self, path: &Path) -> Result<Metadata, ReadError> {
+        Ok(fs::metadata(self.admit(path)?)?)
+    }
+
     pub(crate) fn is_dir(&self, path: &Path) -> bool {
-        self.real_path(path).is_ok_and(|real| real.is_dir())
+        self.metadata(path).is_ok_and(|metadata| metadata.is_dir())
     }
 
     /// Reads a file as UTF-8 or, if its byte order mark says so, as UTF-16.
     pub(crate) fn read_text(&self, path: &Path, max_bytes: usize) -> Result<String, ReadError> {
-        let real = self.real_path(path)?;
+        let path = self.admit(path)?;
         // Checked before opening, because opening a FIFO blocks.
-        let metadata = fs::metadata(&real)?;
+        let metadata = fs::metadata(&path)?;
         if !metadata.is_file() {
             return Err(ReadError::NotAFile);
         }
@@ -82,19 +87,27 @@ impl Roots {
             return Err(ReadError::TooLarge(max_bytes));
         }
         let mut bytes = Vec::with_capacity(metadata.len() as usize);
-        File::open(real)?.take(metadata.len()).read_to_end(&mut bytes)?;
+        File::open(path)?.take(metadata.len()).read_to_end(&mut bytes)?;
         Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
     }
 
     /// A folder's entries in order, as paths under `dir`. Links among them are not followed.
     pub(crate) fn list(&self, dir: &Path) -> Result<Vec<(PathBuf, FileType)>, ReadError> {
         let mut entries = Vec::new();
-        for entry in fs::read_dir(self.real_path(dir)?)? {
+        for entry in fs::read_dir(self.admit(dir)?)? {
             let entry = entry?;
             entries.push((dir.join(entry.file_name()), entry.file_type()?));
         }
         entries.sort_by(|(left, _), (right, _)| left.as_os_str().cmp(right.as_os_str()));
         Ok(entries)
+    }
+
+    /// The path to open. Following links costs a system call for each name, so only roots ask for it.
+    fn admit(&self, path: &Path) -> Result<PathBuf, ReadError> {
+        match self.allowed {
+            Some(_) => self.real_path(path),
+            None => Ok(path.to_owned()),
+        }
     }
 
     fn contains(&self, real: &Path) -> bool {

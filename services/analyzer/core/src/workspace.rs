@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use crate::csharp::syntax::Using;
-use crate::csharp::{self, Declared, Outline, Syntax};
+use crate::csharp::{self, Declared, Flaw, Outline, Syntax};
 use crate::job::Job;
 use crate::msbuild::LinkedProject;
 use crate::{limits, logging};
@@ -31,9 +31,10 @@ pub struct SourceFile {
 impl SourceFile {
     /// The text is not kept: few files are needed again, and reading one twice costs little.
     pub fn scan(path: &Path, symbols: &HashSet<String>, job: &Job) -> Self {
-        let text = read(path, limits::SCANNED_FILE_BYTES, job);
-        let header =
-            text.chars().take(GENERATED_HEADER_CHARS).collect::<String>().to_ascii_lowercase();
+        let text = read(path, job);
+        let header_end =
+            text.char_indices().nth(GENERATED_HEADER_CHARS).map_or(text.len(), |(end, _)| end);
+        let header = text[..header_end].to_ascii_lowercase();
         Self {
             path: path.to_owned(),
             outline: Outline::scan(&text, symbols, logging::is_telltale),
@@ -45,7 +46,8 @@ impl SourceFile {
     /// Source that exists in no file.
     fn synthetic(path: &Path, text: &str, job: &Job) -> Self {
         let symbols = HashSet::new();
-        let (syntax, _) = csharp::parse(text.to_owned(), &symbols, &|| job.is_cancelled());
+        let (syntax, _) =
+            csharp::parse(text.to_owned(), &symbols, |_, _| false, &|| job.is_cancelled());
         Self {
             path: path.to_owned(),
             outline: Outline::scan(text, &symbols, |_, _| false),
@@ -58,13 +60,14 @@ impl SourceFile {
         self.outline.has_watched_word && !self.is_generated
     }
 
-    pub fn is_malformed(&self) -> bool {
-        self.outline.is_malformed
+    /// What is wrong with it, as far as a scan can tell.
+    pub fn flaw(&self) -> Option<Flaw> {
+        self.outline.is_malformed.then_some(Flaw::Unbalanced)
     }
 }
 
-fn read(path: &Path, max_bytes: usize, job: &Job) -> String {
-    let text = job.roots.read_text(path, max_bytes);
+fn read(path: &Path, job: &Job) -> String {
+    let text = job.roots.read_text(path, limits::SOURCE_FILE_BYTES);
     text.inspect_err(|error| job.warn(path, format_args!("skipped: {error}"))).unwrap_or_default()
 }
 
@@ -160,10 +163,12 @@ impl<'a> Workspace<'a> {
 
     pub fn parsed<'s>(&self, project: ProjectId, source: &'s SourceFile) -> File<'s> {
         let syntax = source.syntax.get_or_init(|| {
-            let text = read(&source.path, limits::PARSED_FILE_BYTES, self.job);
+            let text = read(&source.path, self.job);
             let (syntax, flaw) =
-                csharp::parse(text, &self.units[project.0].symbols, &|| self.job.is_cancelled());
-            if let Some(flaw) = flaw {
+                csharp::parse(text, &self.units[project.0].symbols, logging::is_telltale, &|| {
+                    self.job.is_cancelled()
+                });
+            if let Some(flaw) = flaw.or(source.flaw()) {
                 self.job.warn(&source.path, flaw);
             }
             syntax

@@ -63,7 +63,13 @@ impl<'a> Binder<'a> {
         for owner in self.lineage(ty) {
             for part in owner.instance().into_iter().flat_map(|instance| instance.definition.iter())
             {
-                let methods = part.members.methods.get(name).into_iter().flatten();
+                let methods = part
+                    .members
+                    .methods
+                    .get(name)
+                    .into_iter()
+                    .flatten()
+                    .take_while(|_| self.afford(1));
                 candidates.extend(methods.map(|method| Candidate {
                     file: part.file,
                     method,

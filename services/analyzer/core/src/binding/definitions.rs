@@ -72,6 +72,9 @@ impl<'a> Binder<'a> {
 
     fn definition_of(&mut self, part: Part<'a>) -> Definition<'a> {
         let declaration = part.declaration;
+        if !self.afford(1) {
+            return [part].into();
+        }
         let found = match declaration.outer.and_then(|outer| Part::new(part.file, outer)) {
             Some(outer) => {
                 nested_type(&self.definition_of(outer), &declaration.name, declaration.arity)
@@ -92,6 +95,10 @@ impl<'a> Binder<'a> {
         let mut lineage: Vec<Ty> = Vec::new();
         let mut pending = vec![ty.clone()];
         while let Some(next) = pending.pop().filter(|_| lineage.len() < limits::TYPE_SIZE) {
+            let parts = next.instance().map_or(0, |instance| instance.definition.len());
+            if !self.afford(lineage.len() + parts) {
+                break;
+            }
             if !lineage.iter().any(|seen| seen.has_definition_of(&next)) {
                 pending.extend(self.direct_bases(&next).into_iter().rev());
                 lineage.push(next);

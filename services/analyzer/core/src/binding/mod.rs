@@ -17,7 +17,7 @@ use std::hash::{Hash, Hasher};
 pub use self::names::Meaning;
 pub use self::ty::Ty;
 use crate::csharp::syntax::{Constant, Expr, ExprId};
-use crate::limits;
+use crate::limits::{self, Budget};
 use crate::workspace::{File, Workspace};
 
 /// An expression, with the file that gives its names their meaning.
@@ -70,10 +70,13 @@ pub struct Binder<'a> {
     constants: Memo<'a, Option<Constant>>,
     definitions: definitions::Cache<'a>,
     depth: usize,
+    /// The file being analyzed, and the work that may still be done for it.
+    file: File<'a>,
+    steps: Budget,
 }
 
 impl<'a> Binder<'a> {
-    pub fn new(workspace: &'a Workspace<'a>) -> Self {
+    pub fn new(workspace: &'a Workspace<'a>, file: File<'a>) -> Self {
         Self {
             workspace,
             type_names: Memo::new(),
@@ -82,6 +85,10 @@ impl<'a> Binder<'a> {
             constants: Memo::new(),
             definitions: definitions::Cache::new(),
             depth: 0,
+            file,
+            steps: Budget::new(
+                limits::BINDING_STEPS + limits::BINDING_STEPS_PER_BYTE * file.syntax.text.len(),
+            ),
         }
     }
 
@@ -103,12 +110,25 @@ impl<'a> Binder<'a> {
             );
             return T::default();
         }
+        if !self.afford(1) {
+            return T::default();
+        }
         memo(self).insert(site, None);
         self.depth += 1;
         let answer = compute(self, site);
         self.depth -= 1;
         memo(self).insert(site, Some(answer.clone()));
         answer
+    }
+
+    /// Thousands of calls among thousands of usings, overloads or bases would take quadratic time.
+    fn afford(&self, steps: usize) -> bool {
+        let was_spent = self.steps.is_spent();
+        let is_affordable = self.steps.spend(steps);
+        if !is_affordable && !was_spent {
+            self.warn(self.file, "resolving its names takes too much work; usages may be missing");
+        }
+        is_affordable
     }
 
     fn warn(&self, file: File, problem: impl std::fmt::Display) {

@@ -94,6 +94,9 @@ impl<'a> Binder<'a> {
         // project names this one as a friend is not tracked.
         let mut last_resort = None;
         for (id, scope) in file.syntax.enclosing(query.name.scope) {
+            if !self.afford(1) {
+                return None;
+            }
             let found = match &scope.kind {
                 ScopeKind::Block => in_block(scope, query),
                 ScopeKind::Type(_) => {
@@ -128,7 +131,7 @@ impl<'a> Binder<'a> {
         query: Query<'a>,
         sees_private: bool,
     ) -> Option<Meaning<'a>> {
-        let instance = ty.instance()?;
+        let instance = ty.instance().filter(|instance| self.afford(instance.definition.len()))?;
         let Name { text, type_arguments, .. } = query.name;
         for part in instance.definition.iter().filter(|_| !query.is_type) {
             // A derived class that is nested in its base sees the private members too.
@@ -208,14 +211,10 @@ impl<'a> Binder<'a> {
     }
 
     fn usings(&self, file: File<'a>, scope: &'a Scope) -> Vec<(File<'a>, &'a Using)> {
-        let ScopeKind::Usings(own) = &scope.kind else {
-            return Vec::new();
-        };
-        let mut usings: Vec<_> = own.iter().map(|using| (file, using)).collect();
-        if scope.parent.is_none() {
-            usings.extend(self.workspace.global_usings(file.project));
-        }
-        usings
+        let ScopeKind::Usings(own) = &scope.kind else { return Vec::new() };
+        let global = scope.parent.is_none().then(|| self.workspace.global_usings(file.project));
+        let usings = own.iter().map(|using| (file, using)).chain(global.into_iter().flatten());
+        usings.take_while(|_| self.afford(1)).collect()
     }
 
     /// The namespaces and `using static` types whose extension methods apply, nearest first.

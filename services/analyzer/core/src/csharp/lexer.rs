@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 
 use super::directives::Directives;
-use super::is_line_break;
+use super::{Watch, is_line_break};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
@@ -21,6 +21,15 @@ pub struct Token<'a> {
     pub kind: Kind,
     pub text: &'a str,
     pub offset: usize,
+}
+
+impl Token<'_> {
+    /// Stands before the first token of a file.
+    pub const START: Self = Self { kind: Kind::Symbol, text: "", offset: 0 };
+
+    pub fn is_watched(self, next: Token, watch: Watch) -> bool {
+        self.kind == Kind::Word && watch(self.text.trim_start_matches('@'), next.text)
+    }
 }
 
 pub struct Lexer<'a> {
@@ -71,7 +80,10 @@ impl<'a> Lexer<'a> {
 
     fn take_while(&mut self, is_wanted: impl Fn(char) -> bool) -> &'a str {
         let rest = self.rest();
-        let length = rest.find(|c| !is_wanted(c)).unwrap_or(rest.len());
+        // Nearly all source is ASCII, which needs no decoding.
+        let ascii =
+            rest.bytes().take_while(|&byte| byte.is_ascii() && is_wanted(byte.into())).count();
+        let length = rest[ascii..].find(|c| !is_wanted(c)).map_or(rest.len(), |more| ascii + more);
         self.offset += length;
         &rest[..length]
     }

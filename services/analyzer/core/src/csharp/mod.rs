@@ -4,6 +4,7 @@
 //! parse. Both see only the code that `#if` leaves active.
 
 mod directives;
+mod excerpt;
 mod lexer;
 mod literals;
 mod lower;
@@ -13,9 +14,12 @@ mod positions;
 pub mod syntax;
 
 pub use outline::{Declared, Outline};
-pub use parse::parse;
+pub use parse::{Flaw, parse};
 pub use positions::Positions;
 pub use syntax::Syntax;
+
+/// Tells from a word and the token after it whether the caller cares about the code there.
+pub type Watch = fn(&str, &str) -> bool;
 
 /// The compiler accepts no longer name, and copies and prefixes of one would cost quadratic time.
 const MAX_NAME_BYTES: usize = 1024;

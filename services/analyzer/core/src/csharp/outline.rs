@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::lexer::{Kind, Lexer, Token};
-use super::{MAX_NAME_BYTES, qualify};
+use super::{MAX_NAME_BYTES, Watch, qualify};
 
 #[derive(Default)]
 pub struct Outline {
@@ -28,17 +28,12 @@ pub enum Declared {
 }
 
 impl Outline {
-    /// `is_watched` is given each word and the token after it.
-    pub fn scan(text: &str, symbols: &HashSet<String>, is_watched: fn(&str, &str) -> bool) -> Self {
+    pub fn scan(text: &str, symbols: &HashSet<String>, watch: Watch) -> Self {
         let mut scanner = Scanner::default();
         let mut lexer = Lexer::new(text, symbols);
-        let mut previous = Token { kind: Kind::Symbol, text: "", offset: 0 };
+        let mut previous = Token::START;
         for token in &mut lexer {
-            if previous.kind == Kind::Word
-                && is_watched(previous.text.trim_start_matches('@'), token.text)
-            {
-                scanner.outline.has_watched_word = true;
-            }
+            scanner.outline.has_watched_word |= previous.is_watched(token, watch);
             scanner.take(previous.text, token);
             previous = token;
         }

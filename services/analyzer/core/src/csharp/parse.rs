@@ -6,8 +6,8 @@ use std::ops::ControlFlow;
 
 use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
-use super::lexer::Lexer;
-use super::{Positions, Syntax, lower};
+use super::excerpt::Excerpt;
+use super::{Positions, Syntax, Watch, lower};
 use crate::limits;
 
 /// The parser is fed in pieces, so that each time it looks far ahead or goes back can be counted.
@@ -15,49 +15,47 @@ const CHUNK_BYTES: usize = 256;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Flaw {
+    #[error("a brace, literal, comment or #if is unmatched; parts of the file may be missed")]
+    Unbalanced,
     #[error("syntax error on line {0}; usages near it may be missing")]
     SyntaxError(u32),
     #[error("code nested more than {} deep is skipped", limits::SYNTAX_DEPTH)]
     TooDeep,
-    #[error("skipped: parsing it takes far more work than C# of its size should")]
+    #[error("skipped: parsing it takes too much work")]
     TooSlow,
+    #[error("skipped: it has more than {} MiB of code to parse", limits::EXCERPT_BYTES >> 20)]
+    TooLarge,
 }
 
-/// Always gives a [`Syntax`], with as much as could be read.
+/// Always gives a [`Syntax`], with as much as could be read. It has all declarations, but only
+/// the blocks of code around watched words.
 pub fn parse(
     text: String,
     symbols: &HashSet<String>,
+    watch: Watch,
     is_cancelled: &dyn Fn() -> bool,
 ) -> (Syntax, Option<Flaw>) {
-    let code = active_code(&text, symbols);
-    let Some(tree) = parse_tree(code.as_bytes(), is_cancelled) else {
+    let Some(excerpt) = Excerpt::new(&text, symbols, watch) else {
+        return (Syntax::default(), Some(Flaw::TooLarge));
+    };
+    let Some(tree) = parse_tree(excerpt.code.as_bytes(), is_cancelled) else {
         return (Syntax::default(), Some(Flaw::TooSlow));
     };
-    let (mut syntax, is_too_deep) = lower::lower(tree.root_node(), &code);
-    let error_line =
-        first_error(tree.root_node()).map(|offset| Positions::new(&text).advance_to(offset).0);
+    let (mut syntax, is_too_deep) = lower::lower(tree.root_node(), &excerpt);
+    let error = first_error(tree.root_node()).map(|offset| {
+        let (line, _) = Positions::new(&text).advance_to(excerpt.file_offset(offset));
+        Flaw::SyntaxError(line)
+    });
     syntax.text = text;
-    (syntax, is_too_deep.then_some(Flaw::TooDeep).or(error_line.map(Flaw::SyntaxError)))
-}
-
-/// The text with all but its active tokens blanked, and every offset as it was. Left to itself,
-/// the grammar would keep the first branch of each `#if`, true or not.
-fn active_code(text: &str, symbols: &HashSet<String>) -> String {
-    let mut code = String::with_capacity(text.len());
-    for token in Lexer::new(text, symbols) {
-        let gap = text[code.len()..token.offset].bytes();
-        code.extend(gap.map(|byte| if byte == b'\n' { '\n' } else { ' ' }));
-        code.push_str(token.text);
-    }
-    code
+    (syntax, is_too_deep.then_some(Flaw::TooDeep).or(error))
 }
 
 /// On some malformed text, look-ahead and error recovery take quadratic time. The work is counted
 /// instead of timed, so that the result does not depend on how busy the machine is.
 fn parse_tree(code: &[u8], is_cancelled: &dyn Fn() -> bool) -> Option<Tree> {
     let allowed_chunks = limits::PARSER_PASSES * (code.len() / CHUNK_BYTES + CHUNK_BYTES);
-    let chunks = Cell::new(0);
-    let is_overdue = || chunks.get() > allowed_chunks;
+    let (chunks, ticks) = (Cell::new(0), Cell::new(0));
+    let is_overdue = || chunks.get() > allowed_chunks || ticks.get() > limits::PARSER_TICKS;
 
     let mut read = |offset: usize, _| {
         chunks.set(chunks.get() + 1);
@@ -65,6 +63,7 @@ fn parse_tree(code: &[u8], is_cancelled: &dyn Fn() -> bool) -> Option<Tree> {
         &rest[..rest.len().min(CHUNK_BYTES)]
     };
     let mut on_progress = |_: &ParseState| {
+        ticks.set(ticks.get() + 1);
         if is_overdue() || is_cancelled() {
             ControlFlow::Break(())
         } else {

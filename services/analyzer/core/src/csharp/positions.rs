@@ -17,7 +17,8 @@ impl<'a> Positions<'a> {
 
     /// The line and column of an offset that is not before the previous one.
     pub fn advance_to(&mut self, offset: usize) -> (u32, u32) {
-        let mut chars = self.text.get(self.offset..offset).unwrap_or_default().chars().peekable();
+        let offset = self.text.floor_char_boundary(offset).max(self.offset);
+        let mut chars = self.text[self.offset..offset].chars().peekable();
         while let Some(c) = chars.next() {
             if !is_line_break(c) {
                 self.column += c.len_utf16() as u32;

@@ -49,7 +49,7 @@ pub fn recognize<'a>(
         return site.has_own_logger_method().then(|| site.as_interface_method())?;
     };
     match receivers::classify(site.binder, file.at(target)) {
-        Receiver::ExtensionsClass => site.as_extension(call.arguments.get(1..)?),
+        Receiver::ExtensionsClass => site.as_static_extension(),
         Receiver::Logger => site.as_interface_method().or_else(|| site.as_extension_in_scope()),
         Receiver::Presumed => site.as_presumed(),
         Receiver::Other => None,
@@ -129,7 +129,17 @@ impl<'a> CallSite<'a, '_> {
         (!found.arguments.level.is_some_and(is_foreign)).then_some(found)
     }
 
-    fn as_extension(&mut self, arguments: &'a [Argument]) -> Option<Use<'a>> {
+    /// `LoggerExtensions.LogError(logger, ...)`
+    fn as_static_extension(&mut self) -> Option<Use<'a>> {
+        let mut arguments = self.call.arguments.clone();
+        let logger = arguments
+            .iter()
+            .position(|argument| matches!(argument.name.as_deref(), None | Some("logger")))?;
+        arguments.remove(logger);
+        self.as_extension(&arguments)
+    }
+
+    fn as_extension(&mut self, arguments: &[Argument]) -> Option<Use<'a>> {
         let (method_type, overloads) = match self.verb {
             Verb::Log => (MethodType::LoggerExtensions, overloads::LOG),
             Verb::LogAt(_) => (MethodType::LoggerExtensions, overloads::LOG_AT_LEVEL),
@@ -162,7 +172,7 @@ impl<'a> CallSite<'a, '_> {
         &mut self,
         method_type: MethodType,
         overloads: &[&[Role]],
-        arguments: &'a [Argument],
+        arguments: &[Argument],
     ) -> Option<Use<'a>> {
         let arguments = overloads::resolve(self.binder, self.file, overloads, arguments)?;
         Some(Use { method_type, name: self.name, arguments })

@@ -40,7 +40,7 @@ struct Arguments<'a> {
 /// In source order.
 pub fn usages_in<'a>(workspace: &'a Workspace<'a>, file: File<'a>) -> Vec<Usage> {
     let job = workspace.job;
-    let mut binder = Binder::new(workspace);
+    let mut binder = Binder::new(workspace, file);
     let calls = file.syntax.calls().filter_map(|call| Some((calls::Verb::of(file, call)?, call)));
     let calls = calls.take_while(|_| !job.is_cancelled());
     let mut uses: Vec<_> =

@@ -16,6 +16,8 @@ pub enum LoadError {
     NotAProject,
     #[error("its elements are nested more than {} deep", limits::MSBUILD_DEPTH)]
     TooDeep,
+    #[error("an element has more than {} attributes", limits::ATTRIBUTES)]
+    TooWide,
 }
 
 impl LoadError {
@@ -45,6 +47,9 @@ impl Element {
     }
 
     pub fn parse(xml: &str) -> Result<Self, LoadError> {
+        if xml.split('<').any(|tag| tag.matches('=').count() > limits::ATTRIBUTES) {
+            return Err(LoadError::TooWide);
+        }
         let root = Self::convert(roxmltree::Document::parse(xml.trim_start())?.root_element(), 0)?;
         if root.name != "project" {
             return Err(LoadError::NotAProject);

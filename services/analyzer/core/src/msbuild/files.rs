@@ -31,13 +31,14 @@ impl<'a> Files<'a> {
 
     /// The path as the disk spells it: projects written on Windows are careless about case.
     pub fn locate(&self, path: &Path) -> Result<PathBuf, ReadError> {
-        let exists = |path: &Path| self.job.roots.real_path(path);
+        let exists = |path: &Path| self.job.roots.metadata(path);
         match exists(path) {
             Err(ReadError::NotFound) => {}
             found => return found.map(|_| path.to_owned()),
         }
         let start = path
             .ancestors()
+            .take_while(|_| self.afford(1, 0))
             .find(|ancestor| exists(ancestor).is_ok())
             .ok_or(ReadError::NotFound)?;
         let mut located = start.to_owned();
@@ -46,6 +47,12 @@ impl<'a> Files<'a> {
                 self.entry_named(&located, &name.to_string_lossy()).ok_or(ReadError::NotFound)?;
         }
         exists(&located).map(|_| located)
+    }
+
+    /// The nearest folder, from `start` upwards, that holds `name`.
+    pub fn folder_above<'p>(&self, start: &'p Path, name: &str) -> Option<&'p Path> {
+        let mut folders = start.ancestors().take_while(|_| self.afford(1, 0));
+        folders.find(|dir| self.locate(&dir.join(portable(name))).is_ok())
     }
 
     fn entry_named(&self, dir: &Path, name: &str) -> Option<PathBuf> {
@@ -160,5 +167,7 @@ pub fn portable(written: &str) -> PathBuf {
 
 /// Makes a written path absolute, starting from the folder of `file`.
 pub fn beside(file: &Path, written: &str) -> PathBuf {
+    // No system accepts a longer path, so the rest would only cost time.
+    let written = &written[..written.floor_char_boundary(limits::PATH_BYTES)];
     normalize(&file.parent().unwrap_or(file).join(portable(written)))
 }

@@ -31,7 +31,7 @@ pub fn call_static(
 
 fn call_intrinsic(expander: &Expander, name: &str, arguments: &[&str]) -> Option<String> {
     let file_above = |start: &Path, name: &str| {
-        start.ancestors().find_map(|dir| expander.files.locate(&dir.join(portable(name))).ok())
+        Some(expander.files.folder_above(start, name)?.join(portable(name)))
     };
     let shown =
         |path: Option<&Path>| path.map(|path| path.display().to_string()).unwrap_or_default();
@@ -46,12 +46,7 @@ fn call_intrinsic(expander: &Expander, name: &str, arguments: &[&str]) -> Option
             shown(file_above(&beside(expander.file, start), name).as_deref())
         }
         ("getdirectorynameoffileabove", [start, name]) => {
-            let start = beside(expander.file, start);
-            shown(
-                start
-                    .ancestors()
-                    .find(|dir| expander.files.locate(&dir.join(portable(name))).is_ok()),
-            )
+            shown(expander.files.folder_above(&beside(expander.file, start), name))
         }
         ("normalizepath", parts) => full_path(expander.project, &combine(parts)),
         ("normalizedirectory", parts) => {

@@ -15,12 +15,16 @@ pub struct Pattern {
 
 /// A path's names in lower case, ready to be matched many times.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Folded(Vec<String>);
+pub struct Folded(Vec<Vec<char>>);
 
 impl Folded {
     pub fn new(path: &Path) -> Self {
-        Self(path.iter().map(|name| name.to_string_lossy().to_lowercase()).collect())
+        Self(path.iter().map(|name| fold(&name.to_string_lossy())).collect())
     }
+}
+
+fn fold(name: &str) -> Vec<char> {
+    name.chars().flat_map(char::to_lowercase).collect()
 }
 
 const ANY_FOLDERS: &[char] = &['*', '*'];
@@ -36,8 +40,7 @@ impl Pattern {
             None => (spec, ""),
         };
         let names = wild.split(['/', '\\']).filter(|name| !matches!(*name, "" | "."));
-        let mut segments: Vec<Vec<char>> =
-            names.map(|name| unescape(name).to_lowercase().chars().collect()).collect();
+        let mut segments: Vec<Vec<char>> = names.map(|name| fold(&unescape(name))).collect();
         if segments.last().is_some_and(|last| last == ANY_FOLDERS) {
             segments.push(ANY_NAME.to_vec());
         }
@@ -71,14 +74,8 @@ impl Pattern {
     }
 
     fn matches_with(&self, segments: &[Vec<char>], path: &Folded) -> bool {
-        let name_matches = |segment: &Vec<char>, name: &String| {
-            let name: Vec<char> = name.chars().collect();
-            wildcard_match(
-                segment,
-                &name,
-                |&c| c == '*',
-                |&wanted, &c| wanted == '?' || wanted == c,
-            )
+        let name_matches = |segment: &Vec<char>, name: &Vec<char>| {
+            wildcard_match(segment, name, |&c| c == '*', |&wanted, &c| wanted == '?' || wanted == c)
         };
         let names = path.0.strip_prefix(&self.folded_base.0[..]);
         names.is_some_and(|names| {

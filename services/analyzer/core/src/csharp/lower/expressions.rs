@@ -174,14 +174,15 @@ impl Lowering<'_> {
         let mut holes = Vec::new();
         let mut copied_to = node.start_byte();
         for hole in children(node).into_iter().filter(|child| child.kind() == "interpolation") {
-            source.push_str(self.code.get(copied_to..hole.start_byte()).unwrap_or_default());
+            source
+                .push_str(self.excerpt.code.get(copied_to..hole.start_byte()).unwrap_or_default());
             source.push(HOLE);
             copied_to = hole.end_byte();
             let value = self.visit_if_present(hole.child(1), scope);
             let is_formatted = hole.child_count() > 3;
             holes.push(if is_formatted { ExprId::UNKNOWN } else { value });
         }
-        source.push_str(self.code.get(copied_to..node.end_byte()).unwrap_or_default());
+        source.push_str(self.excerpt.code.get(copied_to..node.end_byte()).unwrap_or_default());
 
         let Some(decoded) = literals::string(&source) else {
             return Expr::Interpolated(vec![ExprId::UNKNOWN]);

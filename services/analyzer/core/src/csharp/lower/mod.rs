@@ -11,13 +11,14 @@ use std::sync::Arc;
 
 use tree_sitter::Node;
 
+use super::excerpt::Excerpt;
 use super::syntax::{Access, Expr, ExprId, Name, ScopeId, ScopeKind, Syntax};
 use crate::limits;
 
 /// Also tells whether anything was skipped for being nested too deep.
-pub fn lower(root: Node, code: &str) -> (Syntax, bool) {
+pub fn lower(root: Node, excerpt: &Excerpt) -> (Syntax, bool) {
     let mut lowering = Lowering {
-        code,
+        excerpt,
         syntax: Syntax::default(),
         namespace: Arc::default(),
         conditional_target: ExprId::UNKNOWN,
@@ -29,7 +30,7 @@ pub fn lower(root: Node, code: &str) -> (Syntax, bool) {
 }
 
 struct Lowering<'a> {
-    code: &'a str,
+    excerpt: &'a Excerpt,
     syntax: Syntax,
     namespace: Arc<str>,
     /// The `a` of the `a?.b` being lowered. The grammar gives `.b` no target of its own.
@@ -134,7 +135,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn source(&self, node: Node) -> &'a str {
-        self.code.get(node.byte_range()).unwrap_or_default()
+        self.excerpt.code.get(node.byte_range()).unwrap_or_default()
     }
 
     fn identifier(&self, node: Node) -> String {
@@ -153,7 +154,7 @@ impl<'a> Lowering<'a> {
                 .extend(children(list).into_iter().map(|argument| self.visit(argument, scope)));
         }
         let text = self.identifier(node.named_child(0).unwrap_or(node));
-        Name { text, type_arguments, scope, offset: node.start_byte() }
+        Name { text, type_arguments, scope, offset: self.excerpt.file_offset(node.start_byte()) }
     }
 
     fn modifiers(&self, node: Node) -> Modifiers<'a> {

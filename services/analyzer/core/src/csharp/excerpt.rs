@@ -1,0 +1,140 @@
+//! Cuts a file down to the code that is worth parsing, which is most of the analyzer's speed.
+//!
+//! Comments and inactive `#if` branches go: left to itself, the grammar would keep every first
+//! branch, true or not. So does the inside of each block of statements that has no watched word,
+//! since nothing outside a block can see what it declares.
+
+use std::collections::HashSet;
+
+use super::Watch;
+use super::lexer::{Lexer, Token};
+use crate::limits;
+
+#[derive(Default)]
+pub struct Excerpt {
+    pub code: String,
+    /// The offsets in `code` and in the file of each token that follows a gap.
+    anchors: Vec<(usize, usize)>,
+}
+
+#[derive(Default)]
+struct Block {
+    /// The length of the excerpt after the opening brace, if the block holds code.
+    cut_from: Option<usize>,
+    is_watched: bool,
+    open_parentheses: usize,
+    /// Whether the next brace outside parentheses opens the members of a type.
+    in_type_header: bool,
+}
+
+impl Excerpt {
+    /// `None` if too much is left to parse.
+    pub fn new(text: &str, symbols: &HashSet<String>, watch: Watch) -> Option<Self> {
+        let mut excerpt = Self::default();
+        let mut block = Block::default();
+        let mut outer_blocks = Vec::new();
+        let mut previous = Token::START;
+        for token in Lexer::new(text, symbols) {
+            block.is_watched |= previous.is_watched(token, watch);
+            if token.text == "}" {
+                let closed = std::mem::replace(&mut block, outer_blocks.pop().unwrap_or_default());
+                block.is_watched |= closed.is_watched;
+                if let Some(length) = closed.cut_from.filter(|_| !closed.is_watched) {
+                    excerpt.truncate(length);
+                }
+            }
+            excerpt.push(
+                token,
+                text.get(previous.offset + previous.text.len()..token.offset).unwrap_or_default(),
+            );
+            match token.text {
+                "{" => {
+                    let holds_members =
+                        block.open_parentheses == 0 && std::mem::take(&mut block.in_type_header);
+                    let holds_code = !holds_members && precedes_code(previous.text);
+                    let inner = Block {
+                        cut_from: holds_code.then_some(excerpt.code.len()),
+                        ..Block::default()
+                    };
+                    outer_blocks.push(std::mem::replace(&mut block, inner));
+                }
+                "(" => block.open_parentheses += 1,
+                ")" => block.open_parentheses = block.open_parentheses.saturating_sub(1),
+                ";" => block.in_type_header = false,
+                "class" | "struct" | "interface" | "record" | "extension"
+                    if block.open_parentheses == 0 =>
+                {
+                    block.in_type_header = true;
+                }
+                _ => {}
+            }
+            if excerpt.code.len() > limits::EXCERPT_BYTES {
+                return None;
+            }
+            previous = token;
+        }
+        // A file that was cut short keeps its declarations, which the parser would otherwise give up.
+        excerpt.code.push_str(&"}".repeat(outer_blocks.len()));
+        Some(excerpt)
+    }
+
+    /// Where a place in `code` is in the file.
+    pub fn file_offset(&self, offset: usize) -> usize {
+        let anchors =
+            &self.anchors[..self.anchors.partition_point(|&(in_code, _)| in_code <= offset)];
+        anchors.last().map_or(offset, |(in_code, in_file)| in_file + (offset - in_code))
+    }
+
+    fn push(&mut self, token: Token, gap: &str) {
+        if !gap.is_empty() {
+            // Line breaks help the parser to recover from errors.
+            self.code.push(if gap.contains('\n') { '\n' } else { ' ' });
+        }
+        if !gap.is_empty() || token.text == "}" {
+            self.anchors.push((self.code.len(), token.offset));
+        }
+        self.code.push_str(token.text);
+    }
+
+    fn truncate(&mut self, length: usize) {
+        self.code.truncate(length);
+        self.anchors.truncate(self.anchors.partition_point(|&(in_code, _)| in_code < length));
+    }
+}
+
+/// After a name, a brace may open a namespace, an enum or a property's accessors instead.
+fn precedes_code(token: &str) -> bool {
+    matches!(
+        token,
+        ")" | "]" | ">" | "=" | "try" | "catch" | "finally" | "else" | "switch" | "get" | "set"
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn excerpt(text: &str) -> Excerpt {
+        Excerpt::new(text, &HashSet::new(), |word, _| word == "Log").unwrap()
+    }
+
+    #[test]
+    fn empties_only_blocks_of_code_without_a_watched_word() {
+        let text = "class A(int n) : B(() => { c; }) { int P { get { c; } } void M() { if (x) { c; } else { Log(); } } }";
+        let kept = "class A(int n) : B(() => { }) { int P { get { } } void M() { if (x) { } else { Log(); } } }";
+        assert_eq!(excerpt(text).code, kept);
+    }
+
+    #[test]
+    fn offsets_lead_back_to_the_file() {
+        let text = "/* é */ void M(){gone;}void N(){\n#if NO\n x\n#endif\n  a.Log();}";
+        let excerpt = excerpt(text);
+        assert_eq!(excerpt.code, " void M(){}void N(){\na.Log();}");
+        for word in ["M", "N(", "Log"] {
+            assert_eq!(
+                excerpt.file_offset(excerpt.code.find(word).unwrap()),
+                text.find(word).unwrap()
+            );
+        }
+    }
+}
