@@ -86,6 +86,18 @@ fn relative_paths_start_at_the_file() {
     assert!(roots[0].starts_with(std::env::temp_dir()) && roots[0].ends_with("src"));
 }
 
+#[test]
+fn either_listener_beyond_loopback_exposes_the_process() {
+    for (file, is_exposed) in [
+        ("", false),
+        ("listen = '[::1]:1'", false),
+        ("listen = '0.0.0.0:1'", true),
+        ("grpc_listen = '[::]:1'", true),
+    ] {
+        assert_eq!(load(file, &[]).unwrap().is_exposed(), is_exposed, "{file}");
+    }
+}
+
 fn manual() -> impl Iterator<Item = (PathBuf, String)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let docs = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());

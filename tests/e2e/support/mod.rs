@@ -1,0 +1,84 @@
+mod fleet;
+mod mcp;
+mod probe;
+mod process;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+pub use self::fleet::Fleet;
+pub use self::mcp::{Http, MODERN, REVISIONS, Stdio};
+pub use self::probe::{ProbeFleet, probe_log};
+pub use self::process::{Home, Process};
+
+pub const ANALYZE: &str = "analyze_logger_usages_in_csproj";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Topology {
+    OneProcess,
+    Split,
+}
+
+/// Makes two tests of each `async fn name(Topology)`.
+macro_rules! in_both_topologies {
+    ($($test:ident),+ $(,)?) => {$(
+        mod $test {
+            use crate::support::Topology;
+
+            #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+            async fn one_process() {
+                super::$test(Topology::OneProcess).await;
+            }
+
+            #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+            async fn split() {
+                super::$test(Topology::Split).await;
+            }
+        }
+    )+};
+}
+
+/// Only turns a hang into a failure: nothing here measures speed.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub async fn patiently<T>(work: impl Future<Output = T>) -> T {
+    tokio::time::timeout(PATIENCE, work).await.expect("it never finished")
+}
+
+pub async fn eventually(what: &str, mut is_so: impl AsyncFnMut() -> bool) {
+    let waiting = async {
+        while !is_so().await {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    tokio::time::timeout(PATIENCE, waiting).await.unwrap_or_else(|_| panic!("never so: {what}"));
+}
+
+pub fn in_repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+pub fn project(csproj: impl AsRef<Path>) -> Value {
+    json!({"fullPathToCsproj": csproj.as_ref()})
+}
+
+pub fn shop() -> Value {
+    project(in_repository("examples/Shop/Shop.csproj"))
+}
+
+/// Writes a project of `files` files with `calls` log calls each, and returns the arguments.
+pub fn generated_project(folder: &Path, files: usize, calls: usize) -> Value {
+    std::fs::create_dir_all(folder).unwrap();
+    for n in 0..files {
+        let body = "        log.LogInformation(\"Step {Number}\", 1);\n".repeat(calls);
+        let source = format!(
+            "using Microsoft.Extensions.Logging;\n\
+             class C{n} {{\n    void Run(ILogger log) {{\n{body}    }}\n}}\n"
+        );
+        std::fs::write(folder.join(format!("C{n}.cs")), source).unwrap();
+    }
+    std::fs::write(folder.join("App.csproj"), r#"<Project Sdk="Microsoft.NET.Sdk" />"#).unwrap();
+    project(folder.join("App.csproj"))
+}
