@@ -9,10 +9,11 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, stream};
-use http::{Request, Response, Uri};
+use http::{HeaderMap, Request, Response, Uri};
 use http_body_util::{BodyExt, StreamBody};
 use serde::{Deserialize, Serialize};
 use tonic::body::Body;
+use tonic::transport::ClientTlsConfig;
 use tonic::{Code, Status};
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_check_response::ServingStatus;
@@ -39,7 +40,7 @@ impl FromStr for Endpoint {
     fn from_str(text: &str) -> Result<Self, String> {
         let is_origin = |uri: &Uri| {
             let has_host = uri.authority().is_some_and(|host| !host.as_str().contains('@'));
-            uri.scheme_str() == Some("http") && has_host && uri.path() == "/"
+            matches!(uri.scheme_str(), Some("http" | "https")) && has_host && uri.path() == "/"
         };
         let uri = text.parse().ok().filter(is_origin);
         uri.map(Self).ok_or_else(|| "expected a gRPC address such as http://127.0.0.1:7411".into())
@@ -141,16 +142,34 @@ impl tower::Service<Request<Body>> for Channel {
 pub(crate) struct Remote {
     /// Begins a sentence: "The analyzer service at http://…".
     subject: String,
-    transport: tonic::transport::Channel,
+    headers: HeaderMap,
+    /// Or why TLS cannot be set up, which each call then reports.
+    transport: Result<tonic::transport::Channel, tonic::transport::Error>,
 }
 
 impl Remote {
     pub fn member(name: &str, endpoint: &Endpoint) -> Self {
-        let transport = tonic::transport::Endpoint::from(endpoint.0.clone())
+        let watchful = tonic::transport::Endpoint::from(endpoint.0.clone())
             .http2_keep_alive_interval(PING_AFTER)
-            .keep_alive_timeout(PING_TIMEOUT)
-            .connect_with_connector_lazy(Connector::default());
-        Self { subject: format!("The {name} service at {endpoint}"), transport }
+            .keep_alive_timeout(PING_TIMEOUT);
+        Self::new(format!("The {name} service at {endpoint}"), watchful, HeaderMap::new())
+    }
+
+    /// It is not pinged: by default, other gRPC servers hang up on clients that ping often.
+    pub fn foreign(subject: String, endpoint: &Endpoint, headers: HeaderMap) -> Self {
+        Self::new(subject, endpoint.0.clone().into(), headers)
+    }
+
+    fn new(subject: String, endpoint: tonic::transport::Endpoint, headers: HeaderMap) -> Self {
+        let endpoint = match endpoint.uri().scheme_str() {
+            Some("https") => {
+                flotilla_outbound::install_tls();
+                endpoint.tls_config(ClientTlsConfig::new().with_native_roots())
+            }
+            _ => Ok(endpoint),
+        };
+        let transport = endpoint.map(|at| at.connect_with_connector_lazy(Connector::default()));
+        Self { subject, headers, transport }
     }
 
     async fn send(
@@ -159,7 +178,9 @@ impl Remote {
         mut request: Request<Body>,
     ) -> Result<Response<Body>, Status> {
         context.write_headers(request.headers_mut());
-        let response = context.within_deadline(self.transport.clone().oneshot(request)).await?;
+        request.headers_mut().extend(self.headers.clone());
+        let transport = self.transport.as_ref().map_err(|error| self.failed(&context, error))?;
+        let response = context.within_deadline(transport.clone().oneshot(request)).await?;
         let response = response.map_err(|error| self.failed(&context, &error))?;
         Ok(response.map(|body| self.supervise(context, body)))
     }

@@ -33,7 +33,8 @@ impl Connector {
 
         let started = Instant::now();
         let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
-        let connecting = TcpStream::connect((host, uri.port_u16().unwrap_or(80)));
+        let default_port = if uri.scheme_str() == Some("https") { 443 } else { 80 };
+        let connecting = TcpStream::connect((host, uri.port_u16().unwrap_or(default_port)));
         let timed_out = |_| Err(io::Error::new(io::ErrorKind::TimedOut, "connecting timed out"));
         let connected = tokio::time::timeout(CONNECT_TIMEOUT, connecting).await;
         let stream = connected.unwrap_or_else(timed_out).inspect_err(|error| {

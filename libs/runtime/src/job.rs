@@ -1,5 +1,8 @@
-//! Turns blocking work into a server stream of progress and one result.
+//! Turns work into a server stream of progress and one result.
 
+use std::pin::Pin;
+
+use futures_util::future::{FutureExt, maybe_done};
 use futures_util::stream::{self, BoxStream, StreamExt};
 use tonic::Status;
 
@@ -8,6 +11,33 @@ use crate::{Context, status};
 
 /// The stream that a handler with progress returns.
 pub type Events<Event> = BoxStream<'static, Result<Event, Status>>;
+
+/// Runs async `work` inside its stream, so that a caller who leaves drops it. The stream holds
+/// its reports, each wrapped by `progress_event`, and then what it returns.
+pub fn events<Event, Work>(
+    progress_event: fn(Progress) -> Event,
+    work: impl FnOnce(progress::Sender) -> Work,
+) -> Events<Event>
+where
+    Event: Send + 'static,
+    Work: Future<Output = Result<Event, Status>> + Send + 'static,
+{
+    let (progress, reports) = progress::queue();
+    let running = Some((maybe_done(work(progress).boxed()), reports));
+    let events = stream::unfold(running, move |running| async move {
+        let (mut work, mut reports) = running?;
+        let report = tokio::select! {
+            biased;
+            () = &mut work => reports.pop(),
+            Some(report) = reports.next() => Some(report),
+        };
+        Some(match report {
+            Some(report) => (Ok(progress_event(report)), Some((work, reports))),
+            None => (Pin::new(&mut work).take_output()?, None),
+        })
+    });
+    events.boxed()
+}
 
 /// Blocking work's link to its caller.
 #[derive(Debug)]

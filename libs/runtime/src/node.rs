@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, HashMap};
 use std::convert::Infallible;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use flotilla_proto::path_of;
-use http::{Request, Response};
+use http::{HeaderMap, Request, Response};
 use prost_reflect::DescriptorPool;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 use tonic::Code;
 use tonic::body::Body;
 use tonic::server::NamedService;
@@ -57,6 +59,8 @@ struct Inner {
     admission: Arc<Admission>,
     metrics: Metrics,
     stopping: CancellationToken,
+    closing: CancellationToken,
+    tasks: TaskTracker,
 }
 
 impl Node {
@@ -80,6 +84,8 @@ impl Node {
             admission: Admission::new(blueprint.limits.clone()),
             metrics: Metrics::new(),
             stopping: CancellationToken::new(),
+            closing: CancellationToken::new(),
+            tasks: TaskTracker::new(),
             blueprint,
             pool,
             methods,
@@ -114,6 +120,23 @@ impl Node {
         }
     }
 
+    /// The way to a gRPC server outside the fleet. `subject` begins a sentence about it, and
+    /// `headers` go with every call.
+    pub fn foreign_channel(
+        &self,
+        subject: String,
+        endpoint: &Endpoint,
+        headers: HeaderMap,
+    ) -> Channel {
+        Channel::remote(self.clone(), Arc::new(Remote::foreign(subject, endpoint, headers)))
+    }
+
+    /// The way to `member`, if it belongs to the fleet and has an address.
+    pub fn known_channel(&self, member: &str) -> Option<Channel> {
+        let place = self.0.blueprint.members.get(member)?;
+        (!matches!(place, Place::Unknown)).then(|| self.channel(member))
+    }
+
     /// Whether `member` belongs to this fleet.
     pub fn has_member(&self, member: &str) -> bool {
         self.0.blueprint.members.contains_key(member)
@@ -142,6 +165,32 @@ impl Node {
     /// Fires when the process stops taking calls. Streams without an end should end then.
     pub fn stopping(&self) -> &CancellationToken {
         &self.0.stopping
+    }
+
+    /// Fires after the last call, when the process is about to exit.
+    pub fn closing(&self) -> &CancellationToken {
+        &self.0.closing
+    }
+
+    /// Runs `work` in the background, and drops it when the node closes.
+    pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
+        self.0.tasks.spawn(self.0.closing.clone().run_until_cancelled_owned(work));
+    }
+
+    /// Runs `work` in the background. It must wind up soon after [`closing`](Self::closing).
+    pub fn spawn_to_completion(&self, work: impl Future<Output = ()> + Send + 'static) {
+        self.0.tasks.spawn(work);
+    }
+
+    /// Ends the background work, and waits for it, so that no child process is left behind.
+    pub async fn close(&self) {
+        const PATIENCE: Duration = Duration::from_secs(5);
+        self.0.stopping.cancel();
+        self.0.closing.cancel();
+        self.0.tasks.close();
+        if tokio::time::timeout(PATIENCE, self.0.tasks.wait()).await.is_err() {
+            tracing::warn!("background work was still running at exit");
+        }
     }
 
     pub(crate) fn encoded_descriptors(&self) -> &'static [u8] {

@@ -86,7 +86,7 @@ impl Receiver {
         while self.woken.changed().await.is_ok() {}
     }
 
-    fn pop(&self) -> Option<Progress> {
+    pub(crate) fn pop(&self) -> Option<Progress> {
         lock(&self.backlog).unread.pop_front()
     }
 }

@@ -9,6 +9,9 @@ use tonic_types::{ErrorDetails, StatusExt};
 /// The `ErrorInfo.domain` of every status that the fleet makes.
 pub const DOMAIN: &str = "flotilla";
 
+/// The reason for a name that is no tool's.
+pub const UNKNOWN_TOOL: &str = "UNKNOWN_TOOL";
+
 /// All that a caller learns of a bug.
 pub const UNEXPECTED: &str = "An unexpected error occurred. The server's log has the detail.";
 
@@ -29,6 +32,12 @@ pub fn field_failure(code: Code, reason: &str, field: &str, message: impl Into<S
 pub fn bad_argument(field: &str, problem: impl Display) -> Status {
     let message = format!("Argument '{}' {problem}", shortened(field.to_owned()));
     field_failure(Code::InvalidArgument, "INVALID_ARGUMENT", field, message)
+}
+
+/// A name that `tools/list` does not have.
+pub fn unknown_tool(name: &str) -> Status {
+    let message = format!("Unknown tool '{name}'. tools/list names them all.");
+    failure(Code::NotFound, UNKNOWN_TOOL, message)
 }
 
 /// A bug. `detail` goes to the log alone.

@@ -33,7 +33,7 @@ pub use embedding::Embedding;
 pub use fusion::fuse;
 pub use identifier::split_identifier;
 pub use index::{Document, Hit, Index, Mode, Results};
-pub use settings::{ApiKey, EndpointSettings, Settings};
+pub use settings::{EndpointSettings, Settings};
 pub use spelling::spelling_similarity;
 pub use terms::terms;
 pub use tool_text::tool_text;

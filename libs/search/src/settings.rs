@@ -1,10 +1,10 @@
 //! The `[search]` table.
 
-use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use flotilla_outbound::Secret;
+use serde::{Deserialize, Serialize};
 
 /// Where embeddings come from.
 #[derive(Debug, Clone, PartialEq, Deserialize, Serialize)]
@@ -33,7 +33,7 @@ pub struct EndpointSettings {
     pub model: String,
     /// Sent as a bearer token.
     #[serde(default)]
-    pub api_key: Option<ApiKey>,
+    pub api_key: Option<Secret>,
     /// The limit for one request.
     #[serde(default = "default_timeout", with = "humantime_serde")]
     pub timeout: Duration,
@@ -41,45 +41,6 @@ pub struct EndpointSettings {
 
 fn default_timeout() -> Duration {
     Duration::from_secs(30)
-}
-
-/// A secret, masked both in `Debug` and when serialised.
-#[derive(Clone, PartialEq)]
-pub struct ApiKey(String);
-
-impl ApiKey {
-    pub(crate) const MASK: &str = "***";
-
-    pub(crate) fn expose(&self) -> &str {
-        &self.0
-    }
-}
-
-impl From<String> for ApiKey {
-    fn from(key: String) -> Self {
-        Self(key)
-    }
-}
-
-impl fmt::Debug for ApiKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(Self::MASK)
-    }
-}
-
-impl Serialize for ApiKey {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(Self::MASK)
-    }
-}
-
-impl<'de> Deserialize<'de> for ApiKey {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        // Serde's own complaint would quote the value.
-        String::deserialize(deserializer)
-            .map(Self)
-            .map_err(|_| de::Error::custom("an API key must be a string"))
-    }
 }
 
 #[cfg(test)]

@@ -1,12 +1,13 @@
 //! An OpenAI-compatible embeddings endpoint.
 
+use flotilla_outbound::{Secret, describe, http_client, read_body};
 use reqwest::redirect::Policy;
 use reqwest::{Client, StatusCode, Url};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{EmbedError, blocking, digest, http};
-use crate::{ApiKey, Embedding, EndpointSettings};
+use super::{EmbedError, blocking, digest};
+use crate::{Embedding, EndpointSettings};
 
 /// The smallest limit among common servers: the default of Text Embeddings Inference.
 const BATCH_SIZE: usize = 32;
@@ -58,15 +59,16 @@ struct Api {
     client: Client,
     url: Url,
     model: String,
-    key: Option<ApiKey>,
+    key: Option<Secret>,
 }
 
 impl Api {
     fn new(settings: &EndpointSettings) -> Result<Self, String> {
-        let client = http::client().timeout(settings.timeout).redirect(Policy::none());
+        let url = embeddings_url(&settings.url)?;
+        let client = http_client(&url).timeout(settings.timeout).redirect(Policy::none());
         Ok(Self {
-            client: client.build().map_err(http::describe)?,
-            url: embeddings_url(&settings.url)?,
+            client: client.build().map_err(describe)?,
+            url,
             model: settings.model.clone(),
             key: settings.api_key.clone().filter(|key| !key.expose().is_empty()),
         })
@@ -88,10 +90,10 @@ impl Api {
             request = request.bearer_auth(key.expose());
         }
         let request = request.json(&json!({"model": self.model, "input": input}));
-        let response = request.send().await.map_err(http::describe)?;
+        let response = request.send().await.map_err(describe)?;
 
         let status = response.status();
-        let body = http::body(response, MAX_REPLY_BYTES).await?;
+        let body = read_body(response, MAX_REPLY_BYTES).await.map_err(|error| error.to_string())?;
         if !status.is_success() {
             return Err(self.describe_refusal(status, &body));
         }
@@ -105,7 +107,7 @@ impl Api {
         }
         let mut body = String::from_utf8_lossy(body).into_owned();
         if let Some(key) = &self.key {
-            body = body.replace(key.expose(), ApiKey::MASK);
+            body = body.replace(key.expose(), Secret::MASK);
         }
         body.truncate(body.floor_char_boundary(MAX_QUOTED_BYTES));
         format!("HTTP {status}: {}", body.trim())

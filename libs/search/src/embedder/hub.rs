@@ -3,7 +3,11 @@
 use std::env;
 use std::time::Duration;
 
-use super::{EmbedError, digest, http};
+use flotilla_outbound::{describe, http_client, read_body};
+use reqwest::Url;
+use reqwest::redirect::Policy;
+
+use super::{EmbedError, digest};
 
 const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
 const STALL_TIMEOUT: Duration = Duration::from_secs(60);
@@ -74,8 +78,11 @@ impl Hub {
 }
 
 async fn get(url: &str, max_bytes: usize) -> Result<Vec<u8>, String> {
-    let client = http::client().read_timeout(STALL_TIMEOUT).timeout(TOTAL_TIMEOUT);
-    let client = client.build().map_err(http::describe)?;
-    let response = client.get(url).send().await.map_err(http::describe)?;
-    http::body(response.error_for_status().map_err(http::describe)?, max_bytes).await
+    let url: Url = url.parse().map_err(|error| format!("HF_ENDPOINT is no URL: {error}"))?;
+    // The hub sends files on to other hosts. The checksum vouches for whatever arrives.
+    let client = http_client(&url).redirect(Policy::default());
+    let client = client.read_timeout(STALL_TIMEOUT).timeout(TOTAL_TIMEOUT);
+    let response = client.build().map_err(describe)?.get(url).send().await.map_err(describe)?;
+    let body = read_body(response.error_for_status().map_err(describe)?, max_bytes).await;
+    body.map_err(|error| error.to_string())
 }

@@ -4,7 +4,6 @@ mod digest;
 mod endpoint;
 mod error;
 mod folder;
-mod http;
 mod hub;
 mod local;
 mod transformer;

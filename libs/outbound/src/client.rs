@@ -9,15 +9,18 @@ use reqwest::{Client, ClientBuilder, Url};
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_REDIRECTS: usize = 5;
 
-/// A pooled client for the origin of `url`. It follows no redirect to another origin.
-pub fn http_client(url: &Url) -> ClientBuilder {
-    // Fails only if a provider is installed already.
+/// Chooses the process's TLS implementation. Calling it again does nothing.
+pub fn install_tls() {
     #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds far faster")]
     let _ = rustls::crypto::ring::default_provider().install_default();
+}
 
-    let origin = url.origin();
-    let redirects = Policy::custom(move |attempt| {
-        let is_safe = attempt.url().origin() == origin && attempt.previous().len() <= MAX_REDIRECTS;
+/// A pooled client for the server at `url`. It follows no redirect to another origin.
+pub fn http_client(url: &Url) -> ClientBuilder {
+    install_tls();
+    let redirects = Policy::custom(|attempt| {
+        let stays = attempt.previous().iter().all(|from| from.origin() == attempt.url().origin());
+        let is_safe = stays && attempt.previous().len() <= MAX_REDIRECTS;
         if is_safe { attempt.follow() } else { attempt.stop() }
     });
     let mut client = Client::builder()
