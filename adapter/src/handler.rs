@@ -1,24 +1,18 @@
 //! Answers MCP requests.
 
-use std::time::Duration;
-
-use flotilla_bridge::{Failure, Object, Reply};
-use flotilla_runtime::progress;
-use flotilla_runtime::{Context, catch_panic, offload};
+use flotilla_bridge::Failure;
+use flotilla_runtime::{Context, catch_panic};
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+    CallToolRequestParams, CallToolResponse, DiscoverResult, Implementation,
+    InitializeRequestParams, InitializeResult, ListToolsResult, PaginatedRequestParams,
+    ServerCapabilities, ServerConfig, SubscriptionFilter, Tool,
 };
-use rmcp::service::RequestContext;
+use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use tonic::Status;
 
-use crate::nesting::Extent;
-use crate::toolbox::Entry;
-use crate::{Adapter, answer, notifier};
-
-/// On stdio, the TypeScript SDK drops progress that it reads together with the result.
-const PAUSE_BEFORE_RESULT: Duration = Duration::from_millis(1);
+use crate::provider::Introduction;
+use crate::{Adapter, answer};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Transport {
@@ -34,23 +28,53 @@ pub(crate) struct Handler {
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
-            .with_server_info(Implementation::new("flotilla", env!("CARGO_PKG_VERSION")))
+        info(self.adapter.provider.is_some())
+    }
+
+    async fn initialize(
+        &self,
+        opening: InitializeRequestParams,
+        request: RequestContext<RoleServer>,
+    ) -> Result<InitializeResult, ErrorData> {
+        request.peer.set_peer_info(opening.clone());
+        let mut result = self.negotiate_initialize(&opening)?;
+        if self.transport == Transport::Http {
+            // Without a session, these revisions have no stream to be told on.
+            result.capabilities = info(false).capabilities;
+        }
+        Introduction { instructions: result.instructions, meta: result.meta } =
+            self.introduction(&request).await;
+        Ok(result)
+    }
+
+    async fn discover(
+        &self,
+        request: RequestContext<RoleServer>,
+    ) -> Result<DiscoverResult, ErrorData> {
+        let mut info = self.get_info();
+        Introduction { instructions: info.instructions, meta: info.meta } =
+            self.introduction(&request).await;
+        Ok(DiscoverResult::from_server_info(self.supported_protocol_versions().into_owned(), info))
     }
 
     fn get_tool(&self, name: &str) -> Option<Tool> {
-        self.adapter.toolbox.get(name).map(|entry| entry.definition.clone())
+        let built_in = self.adapter.toolbox.get(name).map(|entry| entry.definition.clone());
+        built_in.or_else(|| self.adapter.provider.as_ref()?.last_listed(name))
     }
 
     async fn list_tools(
         &self,
         page: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
+        request: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         if page.is_some_and(|page| page.cursor.is_some()) {
             return Err(ErrorData::invalid_params("Unknown cursor: the list is one page.", None));
         }
-        Ok(ListToolsResult::with_all_items(self.adapter.toolbox.definitions().cloned().collect()))
+        let mut tools: Vec<Tool> = self.adapter.toolbox.definitions().cloned().collect();
+        if let Some(provider) = &self.adapter.provider {
+            tools.extend_from_slice(&provider.tools(&self.context_of(&request)).await);
+        }
+        Ok(ListToolsResult::with_all_items(tools))
     }
 
     async fn call_tool(
@@ -58,60 +82,61 @@ impl ServerHandler for Handler {
         call: CallToolRequestParams,
         request: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let Some(entry) = self.adapter.toolbox.get(&call.name) else {
-            let message = format!("Unknown tool '{}'. tools/list names them all.", call.name);
-            return Err(ErrorData::invalid_params(message, None));
-        };
         // rmcp neither stops a cancelled handler nor answers for one that panics.
-        let running = catch_panic(self.run(entry, call.arguments.unwrap_or_default(), &request));
+        let running = self.run(&call.name, call.arguments.unwrap_or_default(), &request);
         let outcome = tokio::select! {
             biased;
             () = request.ct.cancelled() => Err(Status::cancelled("The call was cancelled.")),
-            outcome = running => outcome.flatten(),
+            outcome = catch_panic(running) => outcome.flatten(),
         };
         let failed = |status| answer::of_failure(Failure::from(status), request.protocol_version());
         outcome.or_else(failed).map(CallToolResponse::from)
     }
+
+    /// Before 2026-07-28, a client on stdio is told of changes without asking.
+    async fn on_initialized(&self, session: NotificationContext<RoleServer>) {
+        let (Some(provider), Transport::Stdio) = (&self.adapter.provider, self.transport) else {
+            return;
+        };
+        let mut changes = provider.changes();
+        self.adapter.node.spawn(async move {
+            while changes.changed().await.is_ok()
+                && session.peer.notify_tool_list_changed().await.is_ok()
+            {}
+        });
+    }
+
+    fn accepted_subscription_filter(
+        &self,
+        asked: &SubscriptionFilter,
+    ) -> Option<SubscriptionFilter> {
+        // rmcp narrows this to the capabilities.
+        self.adapter.provider.as_ref().map(|_| asked.clone())
+    }
+
+    async fn listen(&self, subscription: SubscriptionContext) -> Result<(), ErrorData> {
+        let telling = async {
+            let wanted = subscription.accepted().tools_list_changed == Some(true);
+            let Some(provider) = self.adapter.provider.as_ref().filter(|_| wanted) else {
+                return std::future::pending().await;
+            };
+            let mut changes = provider.changes();
+            while changes.changed().await.is_ok()
+                && subscription.sink().notify_tool_list_changed().await.is_ok()
+            {}
+        };
+        tokio::select! {
+            () = telling => {}
+            () = subscription.cancelled() => {}
+            () = self.adapter.node.stopping().cancelled() => {}
+        }
+        Ok(())
+    }
 }
 
 impl Handler {
-    async fn run(
-        &self,
-        entry: &Entry,
-        mut arguments: Object,
-        request: &RequestContext<RoleServer>,
-    ) -> Result<CallToolResult, Status> {
-        let node = &self.adapter.node;
-        let extent = Extent::of(&arguments);
-        if extent.depth > node.limits().json_depth {
-            return Err(node.limits().nested_too_deeply());
-        }
-        let mut ticket = node.ticket();
-        ticket.add_call()?;
-        ticket.add_bytes(extent.bytes)?;
-
-        let context = self.context_of(request);
-        let reply = match notifier::take_token(&request.meta, &mut arguments) {
-            None => entry.tool.call(&entry.channel, &context, arguments, drop).await,
-            Some(token) => {
-                let (queue, reports) = progress::queue();
-                let on_progress = move |report| queue.send(report);
-                let (reply, any_sent) = tokio::join!(
-                    entry.tool.call(&entry.channel, &context, arguments, on_progress),
-                    notifier::relay(reports, &token, &request.peer),
-                );
-                if any_sent && self.transport == Transport::Stdio {
-                    tokio::time::sleep(PAUSE_BEFORE_RESULT).await;
-                }
-                reply
-            }
-        };
-        let reply: Reply = reply?;
-        offload(Extent::of(&reply.structured).bytes, || answer::of_reply(reply)).await
-    }
-
     /// The trace comes from `_meta`, else from the HTTP headers.
-    fn context_of(&self, request: &RequestContext<RoleServer>) -> Context {
+    pub(crate) fn context_of(&self, request: &RequestContext<RoleServer>) -> Context {
         let mut context = self.adapter.node.context();
         if let Some(http) = request.extensions.get::<http::request::Parts>() {
             context.read_headers(&http.headers);
@@ -123,4 +148,19 @@ impl Handler {
         }
         context
     }
+
+    async fn introduction(&self, request: &RequestContext<RoleServer>) -> Introduction {
+        let Some(provider) = &self.adapter.provider else { return Introduction::default() };
+        provider.introduction(self.context_of(request)).await.unwrap_or_default()
+    }
+}
+
+fn info(tells_of_changes: bool) -> ServerConfig {
+    let capabilities = ServerCapabilities::builder().enable_tools();
+    let capabilities = match tells_of_changes {
+        true => capabilities.enable_tool_list_changed().build(),
+        false => capabilities.build(),
+    };
+    ServerConfig::new(capabilities)
+        .with_server_info(Implementation::new("flotilla", env!("CARGO_PKG_VERSION")))
 }

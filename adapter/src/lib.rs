@@ -8,11 +8,13 @@
 
 mod answer;
 mod body;
+mod call;
 mod handler;
 mod http;
 mod lines;
 mod nesting;
 mod notifier;
+mod provider;
 mod stdio;
 mod toolbox;
 
@@ -23,6 +25,7 @@ use serde::{Deserialize, Serialize};
 
 pub use toolbox::ToolboxError;
 
+use crate::provider::Provider;
 use crate::toolbox::Toolbox;
 
 /// The `[adapter]` settings.
@@ -40,11 +43,19 @@ pub struct Settings {
 pub struct Adapter {
     node: Node,
     toolbox: Arc<Toolbox>,
+    provider: Option<Arc<Provider>>,
 }
 
 impl Adapter {
     /// Compiles the tools of every member of the fleet, whether or not it is up.
     pub fn new(node: &Node) -> Result<Self, ToolboxError> {
-        Ok(Self { node: node.clone(), toolbox: Arc::new(Toolbox::new(node)?) })
+        Ok(Self { node: node.clone(), toolbox: Arc::new(Toolbox::new(node)?), provider: None })
+    }
+
+    /// Also offers the tools that `member` provides at run time, if it is in the fleet.
+    pub fn with_tools_from(mut self, member: &str) -> Self {
+        let channel = self.node.known_channel(member);
+        self.provider = channel.map(|channel| Arc::new(Provider::new(&self.node, channel)));
+        self
     }
 }

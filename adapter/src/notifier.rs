@@ -3,26 +3,20 @@
 use std::pin::pin;
 use std::time::Duration;
 
-use flotilla_bridge::Object;
+use flotilla_bridge::{Object, TOKEN_ARGUMENT};
 use flotilla_runtime::progress::{self, Progress};
 use rmcp::model::{NumberOrString, ProgressNotificationParam, ProgressToken, RequestMetaObject};
 use rmcp::{Peer, RoleServer};
+use serde::Deserialize;
 use tokio::time::{Instant, timeout};
 
 /// A notification that takes this long is slow. A finished call waits about this long
 /// for the rest of its queue.
 const PATIENCE: Duration = Duration::from_secs(1);
 
-/// For clients that cannot set `_meta`.
-const TOKEN_ARGUMENT: &str = "progressToken";
-
-/// The call's token. The argument is removed even when `_meta` wins.
-pub(crate) fn take_token(
-    meta: &RequestMetaObject,
-    arguments: &mut Object,
-) -> Option<ProgressToken> {
-    let argument = arguments.shift_remove(TOKEN_ARGUMENT);
-    let argument = argument.and_then(|token| serde_json::from_value(token).ok());
+/// The call's token: from `_meta`, else from the argument.
+pub(crate) fn token(meta: &RequestMetaObject, arguments: &Object) -> Option<ProgressToken> {
+    let argument = arguments.get(TOKEN_ARGUMENT).and_then(|t| NumberOrString::deserialize(t).ok());
     let is_usable = |token: &_| !matches!(token, NumberOrString::String(text) if text.is_empty());
     meta.get_progress_token().or(argument.filter(is_usable).map(ProgressToken))
 }

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use flotilla_bridge::{Definition, Tool, ToolError, tools_of};
+use flotilla_bridge::{Tool, ToolError, tools_of};
 use flotilla_proto::member_of;
 use flotilla_runtime::{Channel, Node};
-use rmcp::model::{self, ToolAnnotations};
+use rmcp::model;
 
 /// Descriptors that cannot be offered as tools.
 #[derive(Debug, thiserror::Error)]
@@ -42,11 +42,7 @@ impl Toolbox {
                     return Err(ToolboxError::Duplicate(name));
                 }
                 let channel = node.channel(member_of(&service));
-                toolbox.entries.push(Entry {
-                    definition: for_mcp(tool.definition()),
-                    tool,
-                    channel,
-                });
+                toolbox.entries.push(Entry { definition: tool.definition(), tool, channel });
             }
         }
         Ok(toolbox)
@@ -59,19 +55,4 @@ impl Toolbox {
     pub fn definitions(&self) -> impl Iterator<Item = &model::Tool> {
         self.entries.iter().map(|entry| &entry.definition)
     }
-}
-
-fn for_mcp(definition: Definition) -> model::Tool {
-    let Definition { options, description, input_schema, output_schema } = definition;
-    // MCP's defaults assume the worst, so every hint is stated.
-    let annotations = ToolAnnotations::new()
-        .read_only(options.read_only)
-        .destructive(options.destructive)
-        .idempotent(options.idempotent || options.read_only)
-        .open_world(options.open_world);
-    let mut tool = model::Tool::new(options.name, description, input_schema)
-        .with_raw_output_schema(Arc::new(output_schema))
-        .with_annotations(annotations);
-    tool.title = Some(options.title).filter(|title| !title.is_empty());
-    tool
 }

@@ -18,6 +18,7 @@ macro_rules! package {
 
 package!(analyzer, "flotilla.analyzer.v1");
 package!(mcp, "flotilla.mcp.v1");
+package!(registry, "flotilla.registry.v1");
 package!(summarizer, "flotilla.summarizer.v1");
 
 /// Every contract as an encoded `FileDescriptorSet`, with imports, comments and options.

@@ -1,9 +1,12 @@
 //! The one place where a gRPC status becomes what a model reads.
 
 use flotilla_runtime::status;
+use rmcp::model::{CallToolResult, ContentBlock, MetaObject};
 use serde_json::{Value, json};
 use tonic::{Code, Status};
 use tonic_types::StatusExt;
+
+use crate::Object;
 
 /// JSON-RPC's codes.
 const INVALID_PARAMS: i32 = -32602;
@@ -30,6 +33,24 @@ impl Failure {
     pub fn details(&self) -> Value {
         let code = if self.is_bad_argument { INVALID_PARAMS } else { INTERNAL_ERROR };
         json!({"code": code, "reason": self.reason, "field": self.field})
+    }
+
+    /// There is no `structuredContent`: clients check it against the output schema even here.
+    pub fn into_mcp(self) -> CallToolResult {
+        let text = format!("Error: {}", self.message);
+        let mut result = CallToolResult::error(vec![ContentBlock::text(text)]);
+        result.meta = Some(self.meta());
+        result
+    }
+
+    /// The failure that a result names, and words in fields of its own.
+    pub(crate) fn named(reason: String, field: Option<String>) -> Self {
+        let is_bad_argument = reason == name_of(Code::InvalidArgument);
+        Self { message: String::new(), reason, field, is_bad_argument }
+    }
+
+    pub(crate) fn meta(&self) -> MetaObject {
+        Object::from_iter([(Self::META_KEY.to_owned(), self.details())]).into()
     }
 }
 

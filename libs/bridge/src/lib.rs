@@ -15,7 +15,10 @@ mod tool;
 
 pub use failure::Failure;
 pub use reply::Reply;
-pub use tool::{Definition, Tool, ToolError, is_portable_name, tools_of};
+pub use tool::{Tool, ToolError, is_portable_name, tools_of};
+
+/// An argument that no tool advertises: the progress token of a client that cannot set `_meta`.
+pub const TOKEN_ARGUMENT: &str = "progressToken";
 
 /// A JSON object.
 pub type Object = serde_json::Map<String, serde_json::Value>;

@@ -88,7 +88,7 @@ impl Writer<'_> {
         let mut properties = Object::new();
         let mut required = Vec::new();
         for field in &message.fields {
-            if is_root && self.direction == Direction::Output && field.is_content() {
+            if is_root && self.direction == Direction::Output && !field.is_key() {
                 continue;
             }
             let is_always_there = match self.direction {

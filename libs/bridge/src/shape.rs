@@ -81,9 +81,9 @@ impl Field {
         self.descriptor.json_name()
     }
 
-    /// Whether, at the top of a result, the field goes to content blocks instead of a key.
-    pub fn is_content(&self) -> bool {
-        matches!(self.options.role(), Role::Text | Role::Content)
+    /// Whether, at the top of a result, the field is a key. Its role may send it elsewhere.
+    pub fn is_key(&self) -> bool {
+        matches!(self.options.role(), Role::Unspecified | Role::Success)
     }
 }
 

@@ -9,6 +9,7 @@ use prost::Message as _;
 use prost_reflect::{
     FieldDescriptor, MessageDescriptor, MethodDescriptor, ServiceDescriptor, Value as Proto,
 };
+use rmcp::model::{self, ToolAnnotations};
 use serde_json::json;
 use tonic::Status;
 
@@ -20,19 +21,6 @@ use crate::shape::{Shape, Shapes};
 use crate::{Object, Reply};
 
 const PROGRESS: &str = "flotilla.mcp.v1.Progress";
-
-/// What a client is told about a tool.
-#[derive(Clone, Debug)]
-pub struct Definition {
-    /// Its name, title and hints.
-    pub options: ToolOptions,
-    /// The method's comment.
-    pub description: String,
-    /// The schema of its arguments.
-    pub input_schema: Object,
-    /// The schema of [`Reply::structured`].
-    pub output_schema: Object,
-}
 
 /// An annotation that no client would accept.
 #[derive(Debug, thiserror::Error)]
@@ -128,14 +116,22 @@ impl Tool {
         &self.options.name
     }
 
-    /// Writes out its definition.
-    pub fn definition(&self) -> Definition {
-        Definition {
-            options: self.options.clone(),
-            description: comment(&self.method.parent_file(), self.method.path()),
-            input_schema: self.input.schema(&self.shapes, Direction::Input),
-            output_schema: self.output.schema(&self.shapes, Direction::Output),
-        }
+    /// What an MCP client is told about it.
+    pub fn definition(&self) -> model::Tool {
+        let options = &self.options;
+        // MCP's defaults assume the worst, so every hint is stated.
+        let annotations = ToolAnnotations::new()
+            .read_only(options.read_only)
+            .destructive(options.destructive)
+            .idempotent(options.idempotent || options.read_only)
+            .open_world(options.open_world);
+        let description = comment(&self.method.parent_file(), self.method.path());
+        let input_schema = self.input.schema(&self.shapes, Direction::Input);
+        let mut tool = model::Tool::new(options.name.clone(), description, input_schema)
+            .with_raw_output_schema(Arc::new(self.output.schema(&self.shapes, Direction::Output)))
+            .with_annotations(annotations);
+        tool.title = Some(options.title.clone()).filter(|title| !title.is_empty());
+        tool
     }
 
     /// The encoded requests for `arguments`: one, unless the method takes a stream.
