@@ -1,0 +1,108 @@
+//! Finds the operations of a document and names them.
+
+use http::Method;
+use reqwest::Url;
+use serde_json::Value;
+
+use crate::document::{Document, entries, prose};
+use crate::error::DocumentError;
+use crate::limits;
+use crate::names::{self, Names};
+use crate::operation::{Declaration, Operation};
+use crate::schema::Schemas;
+use crate::servers::Servers;
+
+const METHODS: [(&str, Method); 8] = [
+    ("get", Method::GET),
+    ("post", Method::POST),
+    ("put", Method::PUT),
+    ("patch", Method::PATCH),
+    ("delete", Method::DELETE),
+    ("head", Method::HEAD),
+    ("options", Method::OPTIONS),
+    ("trace", Method::TRACE),
+];
+
+/// A parsed OpenAPI document.
+#[derive(Debug)]
+pub struct Api {
+    /// One for each tool, with distinct names.
+    pub operations: Vec<Operation>,
+    /// The name of each operation that cannot be a tool, and why not.
+    pub broken: Vec<(String, String)>,
+    /// The document's `info.version`, or empty.
+    pub version: String,
+}
+
+impl Api {
+    /// Reads OpenAPI 3.0 or 3.1, as JSON or YAML. This is CPU-bound and does no I/O.
+    ///
+    /// `base_url` overrides the document's `servers`. `source` is where the document was fetched
+    /// from, against which a relative server is resolved.
+    pub fn parse(
+        document: &[u8],
+        base_url: Option<&str>,
+        source: Option<&Url>,
+    ) -> Result<Self, DocumentError> {
+        let servers = Servers::new(base_url, source)?;
+        let document = Document::parse(document)?;
+        let mut broken = Vec::new();
+        let declarations = declarations(&document, &mut broken)?;
+        let mut schemas = Schemas::new(&document, declarations.len());
+
+        let mut operations = Vec::new();
+        for (name, declaration) in tool_names(&declarations).into_iter().zip(&declarations) {
+            let scopes = [declaration.operation, declaration.path_item, &document.root];
+            match Operation::new(&name, servers.choose(scopes)?, declaration, &mut schemas) {
+                Ok(operation) => operations.push(operation),
+                Err(defect) => broken.push((name, defect.to_string())),
+            }
+            if schemas.total_bytes > limits::API_BYTES {
+                let limit = limits::API_BYTES >> 20;
+                return Err(DocumentError::TooLarge { limit, what: "MiB of schemas, written out" });
+            }
+        }
+        Ok(Self { operations, broken, version: document.version.clone() })
+    }
+}
+
+fn declarations<'a>(
+    document: &'a Document,
+    broken: &mut Vec<(String, String)>,
+) -> Result<Vec<Declaration<'a>>, DocumentError> {
+    let mut declarations = Vec::new();
+    let paths = entries(&document.root["paths"]).filter(|(path, _)| !path.starts_with("x-"));
+    for (path, path_item) in paths {
+        match document.resolve(path_item) {
+            Ok(path_item) => declarations.extend(in_path_item(path, path_item)),
+            Err(defect) => broken.push((path.clone(), defect.to_string())),
+        }
+        if declarations.len() > limits::OPERATIONS {
+            return Err(DocumentError::TooLarge { limit: limits::OPERATIONS, what: "operations" });
+        }
+    }
+    Ok(declarations)
+}
+
+fn in_path_item<'a>(path: &'a str, path_item: &'a Value) -> impl Iterator<Item = Declaration<'a>> {
+    METHODS.into_iter().filter_map(move |(key, method)| {
+        let operation = path_item.get(key).filter(|operation| operation.is_object())?;
+        Some(Declaration { method, path, path_item, operation })
+    })
+}
+
+/// Every `operationId` is taken first, so that no made-up name displaces one.
+fn tool_names(declarations: &[Declaration]) -> Vec<String> {
+    let mut names = Names::default();
+    let ids = declarations.iter().map(|declaration| prose(&declaration.operation["operationId"]));
+    let ids: Vec<_> = ids.map(|id| id.map(|id| (id, names.take(id)))).collect();
+    let name = |(id, declaration): (Option<(&str, bool)>, &Declaration)| match id {
+        Some((id, true)) => id.to_owned(),
+        Some((duplicate, false)) => names.take_similar(duplicate),
+        None => {
+            let method = declaration.method.as_str().to_ascii_lowercase();
+            names.take_similar(&names::from_route(&method, declaration.path))
+        }
+    };
+    ids.into_iter().zip(declarations).map(name).collect()
+}

@@ -1,0 +1,23 @@
+//! Bounds on what a document can make us do. `docs/openapi.md` lists them.
+
+pub const DOCUMENT_BYTES: usize = 64 << 20;
+pub const OPERATIONS: usize = 20_000;
+/// References followed in a row, and schemas joined into one by `$ref` and `allOf`.
+pub const REFERENCES: usize = 256;
+
+/// Levels of properties, items and alternatives in a schema.
+pub const SCHEMA_DEPTH: usize = 16;
+/// Above this, an input schema loses its deepest levels. An output schema gets a quarter.
+pub const SCHEMA_BYTES: usize = 64 << 10;
+/// The operations of a large document share this much, but each gets [`MIN_SCHEMA_BYTES`].
+pub const SHARED_SCHEMA_BYTES: usize = 64 << 20;
+pub const MIN_SCHEMA_BYTES: usize = 4 << 10;
+/// Above this, even an operation's top-level arguments are too many.
+pub const ARGUMENTS_BYTES: usize = 256 << 10;
+/// All tools together.
+pub const API_BYTES: usize = 256 << 20;
+
+/// A longer description is cut short, and a larger `enum`, default or example left out.
+pub const KEYWORD_BYTES: usize = 8 << 10;
+/// The longest argument name that every model's API accepts.
+pub const ARGUMENT_NAME_BYTES: usize = 64;

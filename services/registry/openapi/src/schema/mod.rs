@@ -1,0 +1,116 @@
+//! Rewrites OpenAPI schemas as small, self-contained JSON Schema that every MCP client accepts.
+//!
+//! Where something cannot be said in that form, or there is no room to say it, the result admits
+//! more than the original and never less: the API has the last word on its own input.
+
+mod keywords;
+mod shape;
+mod types;
+mod writer;
+
+use std::sync::LazyLock;
+
+use indexmap::IndexMap;
+use serde_json::{Value, json};
+
+use self::keywords::Patterns;
+pub use self::shape::Shape;
+use self::writer::{Direction, Writer};
+use crate::document::Document;
+use crate::error::Defect;
+use crate::{Object, limits};
+
+pub static TEXT: LazyLock<Value> = LazyLock::new(|| json!({"type": "string"}));
+pub static BYTES: LazyLock<Value> = LazyLock::new(|| json!({"type": "string", "format": "binary"}));
+
+/// An argument of a tool, or a property of an object.
+#[derive(Default)]
+pub struct Property<'a> {
+    /// Its value must match them all.
+    pub schemas: Vec<&'a Value>,
+    /// Replaces the schemas' own.
+    pub description: Option<&'a str>,
+    /// Follows the description.
+    pub note: Option<&'static str>,
+    pub is_required: bool,
+}
+
+/// Writes the schemas of one document's tools.
+pub struct Schemas<'a> {
+    pub document: &'a Document,
+    /// Roughly how much has been made of the document so far.
+    pub total_bytes: usize,
+    bytes_each: usize,
+    patterns: Patterns<'a>,
+}
+
+impl<'a> Schemas<'a> {
+    pub fn new(document: &'a Document, operations: usize) -> Self {
+        let share = limits::SHARED_SCHEMA_BYTES / operations.max(1);
+        let bytes_each = share.clamp(limits::MIN_SCHEMA_BYTES, limits::SCHEMA_BYTES);
+        Self { document, total_bytes: 0, bytes_each, patterns: Patterns::default() }
+    }
+
+    pub fn input(&mut self, arguments: &IndexMap<&str, Property<'a>>) -> Result<Object, Defect> {
+        let write = |writer: &mut Writer<'a, '_>| {
+            let mut schema = Object::from_iter([("type".into(), "object".into())]);
+            writer.add_properties(&mut schema, arguments)?;
+            schema.insert("additionalProperties".into(), false.into());
+            Ok(schema)
+        };
+        let fitted = match self.deepest(Direction::Input, self.bytes_each, write) {
+            Err(Defect::TooLarge) => {
+                self.attempt(Direction::Input, 0, limits::ARGUMENTS_BYTES, write)
+            }
+            fitted => fitted,
+        };
+        self.total_bytes += fitted.as_ref().map_or(self.bytes_each, |(_, bytes)| *bytes);
+        fitted.map(|(schema, _)| schema)
+    }
+
+    /// MCP wants an object here, so there is none for a list or a scalar.
+    pub fn output(&mut self, schema: &'a Value) -> Option<Object> {
+        if Shape::of(self.document, &[schema]).ok()?.types() != ["object"] {
+            return None;
+        }
+        let write = |writer: &mut Writer<'a, '_>| writer.schema(&[schema]);
+        let (mut schema, bytes) =
+            self.deepest(Direction::Output, self.bytes_each / 4, write).ok()?;
+        self.total_bytes += bytes;
+        schema.shift_remove("anyOf");
+        schema.contains_key("type").then_some(schema)
+    }
+
+    /// The deepest rendering that fits, and its size. Cutting every branch at one depth keeps the
+    /// last property as well described as the first.
+    fn deepest(
+        &mut self,
+        direction: Direction,
+        bytes: usize,
+        write: impl Fn(&mut Writer<'a, '_>) -> Result<Object, Defect> + Copy,
+    ) -> Result<(Object, usize), Defect> {
+        let mut best = Err(Defect::TooLarge);
+        // Most schemas fit whole. For the others, the depth is found by bisection.
+        let mut depths = 0..limits::SCHEMA_DEPTH + 1;
+        let mut depth = limits::SCHEMA_DEPTH;
+        while !depths.is_empty() {
+            match self.attempt(direction, depth, bytes, write) {
+                Err(Defect::TooLarge) => depths.end = depth,
+                fitted => (best, depths.start) = (Ok(fitted?), depth + 1),
+            }
+            depth = depths.start.midpoint(depths.end);
+        }
+        best
+    }
+
+    fn attempt(
+        &mut self,
+        direction: Direction,
+        depth: usize,
+        bytes: usize,
+        write: impl Fn(&mut Writer<'a, '_>) -> Result<Object, Defect>,
+    ) -> Result<(Object, usize), Defect> {
+        let mut writer = Writer::new(self.document, &mut self.patterns, direction, depth, bytes);
+        Ok((write(&mut writer)?, bytes - writer.bytes_left))
+    }
+}
