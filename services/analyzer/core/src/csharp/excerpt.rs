@@ -7,13 +7,13 @@
 use std::collections::HashSet;
 
 use super::Watch;
-use super::lexer::{Lexer, Token};
+use super::lexer::{Kind, Lexer, Token};
 use crate::limits;
 
 #[derive(Default)]
 pub struct Excerpt {
     pub code: String,
-    /// The offsets in `code` and in the file of each token that follows a gap.
+    /// The offsets in `code` and in the file of each token.
     anchors: Vec<(usize, usize)>,
 }
 
@@ -43,10 +43,7 @@ impl Excerpt {
                     excerpt.truncate(length);
                 }
             }
-            excerpt.push(
-                token,
-                text.get(previous.offset + previous.text.len()..token.offset).unwrap_or_default(),
-            );
+            excerpt.push(previous, token, text);
             match token.text {
                 "{" => {
                     let holds_members =
@@ -85,21 +82,32 @@ impl Excerpt {
         anchors.last().map_or(offset, |(in_code, in_file)| in_file + (offset - in_code))
     }
 
-    fn push(&mut self, token: Token, gap: &str) {
+    /// Also steers around two kinds of valid C# that the grammar rejects: a variable named
+    /// `async`, and `*p++`, whose star has no bearing on any logger.
+    fn push(&mut self, previous: Token, token: Token, text: &str) {
+        if previous.text == "async" && !may_follow_modifier(token) {
+            self.code.insert(self.code.len() - previous.text.len(), '@');
+        }
+        let gap = &text[previous.offset + previous.text.len()..token.offset];
         if !gap.is_empty() {
             // Line breaks help the parser to recover from errors.
             self.code.push(if gap.contains('\n') { '\n' } else { ' ' });
         }
-        if !gap.is_empty() || token.text == "}" {
-            self.anchors.push((self.code.len(), token.offset));
-        }
-        self.code.push_str(token.text);
+        let is_dereference =
+            token.text == "*" && matches!(previous.text, ";" | "{" | "}" | "(" | "," | "=");
+        self.anchors.push((self.code.len(), token.offset));
+        self.code.push_str(if is_dereference { " " } else { token.text });
     }
 
     fn truncate(&mut self, length: usize) {
         self.code.truncate(length);
         self.anchors.truncate(self.anchors.partition_point(|&(in_code, _)| in_code < length));
     }
+}
+
+fn may_follow_modifier(token: Token) -> bool {
+    token.text == "("
+        || (token.kind == Kind::Word && !matches!(token.text, "is" | "as" | "in" | "switch"))
 }
 
 /// After a name, a brace may open a namespace, an enum or a property's accessors instead.

@@ -125,7 +125,10 @@ impl<'a> CallSite<'a, '_> {
         let found =
             self.as_interface_method().or_else(|| self.as_extension(&self.call.arguments))?;
         // Many libraries have a `Log`, but none other takes this one's levels.
-        let is_foreign = |level| !self.binder.type_of(level).is(NAMESPACE, "LogLevel");
+        let is_foreign = |level| match self.binder.type_of(level) {
+            Ty::Unknown => !matches!(self.binder.meaning(level), Meaning::Variable(..)),
+            ty => !ty.is(NAMESPACE, "LogLevel"),
+        };
         (!found.arguments.level.is_some_and(is_foreign)).then_some(found)
     }
 

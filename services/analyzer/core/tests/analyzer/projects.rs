@@ -2,9 +2,7 @@
 
 use flotilla_analyzer_core::Roots;
 
-use crate::support::{
-    APP, Folder, analyze, assert_clean, assert_warns, method, project, templates,
-};
+use crate::support::{Folder, analyze, assert_clean, assert_warns, method, project, templates};
 
 /// Logs the name of each of these symbols that is defined.
 fn probe(symbols: &[&str]) -> String {
