@@ -83,10 +83,13 @@ impl Excerpt {
     }
 
     /// Also steers around two kinds of valid C# that the grammar rejects: a variable named
-    /// `async`, and `*p++`, whose star has no bearing on any logger.
+    /// `async`, and `*p++ = x`, whose operators have no bearing on any logger.
     fn push(&mut self, previous: Token, token: Token, text: &str) {
         if previous.text == "async" && !may_follow_modifier(token) {
             self.code.insert(self.code.len() - previous.text.len(), '@');
+        }
+        if token.text == "=" && (self.code.ends_with("++") || self.code.ends_with("--")) {
+            self.truncate(self.code.len() - 2);
         }
         let gap = &text[previous.offset + previous.text.len()..token.offset];
         if !gap.is_empty() {

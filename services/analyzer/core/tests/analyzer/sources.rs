@@ -45,7 +45,7 @@ fn a_receiver_from_a_package_counts_if_it_is_named_like_a_logger() {
 #[test]
 fn valid_code_that_the_grammar_rejects_is_no_error() {
     let analysis = analyze_source(method(
-        r#"var async = Open(async: true); *next++ = *last--;
+        r#"var async = Open(async: true); *next++ = *last--; *next++ = (byte)'$';
            Run(async, async () => logger.LogDebug(nameof(async)));"#,
     ));
     assert_clean(&analysis, &["async"]);
