@@ -84,11 +84,14 @@ fn from_json(text: &str) -> Result<Value, DocumentError> {
 
 fn from_yaml<T: DeserializeOwned>(text: &str) -> Result<T, DocumentError> {
     let options = serde_saphyr::options! {
-        // The defaults suit small settings files. Those on what aliases expand to still hold.
+        // The defaults suit small settings files.
         budget: serde_saphyr::budget! {
             max_events: limits::DOCUMENT_BYTES,
             max_nodes: limits::DOCUMENT_BYTES,
             enforce_alias_anchor_ratio: false,
+        },
+        alias_limits: serde_saphyr::alias_limits! {
+            max_total_replayed_events: limits::ALIASED_VALUES + text.len() / 4,
         },
         duplicate_keys: DuplicateKeyPolicy::PassThrough,
         non_finite_float_policy: NonFiniteFloatPolicy::AsString,

@@ -2,6 +2,8 @@
 
 pub const DOCUMENT_BYTES: usize = 64 << 20;
 pub const OPERATIONS: usize = 20_000;
+/// What YAML aliases may expand to, besides one value for every four bytes of the document.
+pub const ALIASED_VALUES: usize = 200_000;
 /// References followed in a row, and schemas joined into one by `$ref` and `allOf`.
 pub const REFERENCES: usize = 256;
 

@@ -65,7 +65,8 @@ fn common_slips_do_not_make_a_tool_unusable() {
 
 #[test]
 fn subtypes_have_their_parents_properties() {
-    let subtype = |own: &str| json!({"allOf": [to("Pet"), {"required": [own], "properties": {own: {}}}]});
+    let subtype =
+        |own: &str| json!({"allOf": [to("Pet"), {"required": [own], "properties": {own: {}}}]});
     let schemas = json!({
         "Pet": {"required": ["name"], "properties": {"name": {"type": "string"}}, "oneOf": [to("Cat"), to("Dog")]},
         "Cat": subtype("purrs"),
