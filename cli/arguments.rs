@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{ArgGroup, Args, Parser, Subcommand};
 
 use crate::fleet::Role;
 
@@ -43,6 +43,111 @@ pub enum Command {
     },
     /// Call a tool
     Call(Call),
+    /// Manage the servers whose tools are in the catalogue
+    #[command(subcommand)]
+    Upstream(UpstreamCommand),
+    /// Switch a tool in the catalogue on or off
+    #[command(subcommand)]
+    Tool(ToolCommand),
+}
+
+#[derive(Debug, Subcommand)]
+pub enum UpstreamCommand {
+    /// Add an MCP, gRPC or OpenAPI server. Only the settings file can name a command
+    Add(Box<NewUpstream>),
+    /// Show each upstream's state, and the tools that cannot be used
+    List {
+        /// Print one line of JSON
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        client: ClientFlags,
+    },
+    /// Remove an upstream that was added
+    Remove {
+        name: String,
+        #[command(flatten)]
+        client: ClientFlags,
+    },
+    /// Ask an upstream, or all of them, for their tools now
+    Refresh {
+        name: Option<String>,
+        #[command(flatten)]
+        client: ClientFlags,
+    },
+}
+
+#[derive(Debug, Args)]
+#[command(group(ArgGroup::new("kind").required(true).args(["url", "grpc", "openapi"])))]
+pub struct NewUpstream {
+    /// Its tools are named NAME:<tool>
+    pub name: String,
+    /// An MCP server's Streamable HTTP address
+    #[arg(long)]
+    pub url: Option<String>,
+    /// A gRPC server's address
+    #[arg(long, value_name = "URL")]
+    pub grpc: Option<String>,
+    /// An OpenAPI document
+    #[arg(long, value_name = "FILE or URL")]
+    pub openapi: Option<String>,
+    /// Where the API is, in place of the document's servers
+    #[arg(long, value_name = "URL")]
+    pub base_url: Option<String>,
+    /// Sent with every request. Write a secret as ${NAME}, in single quotes
+    #[arg(long = "header", value_name = "NAME: VALUE")]
+    pub headers: Vec<String>,
+    /// A .proto file, for a gRPC server without reflection
+    #[arg(long = "proto", value_name = "FILE")]
+    pub protos: Vec<String>,
+    /// Where the imports of .proto files start
+    #[arg(long = "import-path", value_name = "DIR")]
+    pub import_paths: Vec<String>,
+    /// A descriptor set, in place of .proto files
+    #[arg(long = "descriptor", value_name = "FILE")]
+    pub descriptors: Vec<String>,
+    /// Take only the tools that match, such as 'read_*'
+    #[arg(long, value_name = "PATTERN")]
+    pub include: Vec<String>,
+    /// Leave out the tools that match
+    #[arg(long, value_name = "PATTERN")]
+    pub exclude: Vec<String>,
+    /// Its tools' category [default: NAME]
+    #[arg(long)]
+    pub category: Option<String>,
+    /// A tag for its tools
+    #[arg(long = "tag", value_name = "TAG")]
+    pub tags: Vec<String>,
+    /// The longest call, such as 30s
+    #[arg(long, value_name = "TIME")]
+    pub timeout: Option<String>,
+    /// Also list its tools in tools/list
+    #[arg(long)]
+    pub expose: bool,
+    /// What their names start with there [default: NAME_]
+    #[arg(long, requires = "expose")]
+    pub prefix: Option<String>,
+    /// Replace an upstream of the same name
+    #[arg(long)]
+    pub replace: bool,
+    #[command(flatten)]
+    pub client: ClientFlags,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum ToolCommand {
+    /// Let it be found and called again
+    Enable(Switch),
+    /// Hide it from searches and lists, and refuse its calls
+    Disable(Switch),
+}
+
+#[derive(Debug, Args)]
+pub struct Switch {
+    /// Its name in the catalogue, such as files:write_file
+    pub name: String,
+    #[command(flatten)]
+    pub client: ClientFlags,
 }
 
 #[derive(Debug, Args)]
@@ -67,6 +172,9 @@ pub struct SettingsFlags {
     /// Where services keep their data [default: flotilla in the user's data folder]
     #[arg(long, value_name = "DIR")]
     pub data_dir: Option<PathBuf>,
+    /// Import the servers in a file of Claude, Cursor or VS Code as upstreams
+    #[arg(long = "mcp-config", value_name = "FILE")]
+    pub mcp_configs: Vec<PathBuf>,
 }
 
 #[derive(Debug, Args)]

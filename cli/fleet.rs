@@ -5,7 +5,9 @@ use std::fmt;
 use std::str::FromStr;
 
 use anyhow::Context;
+use flotilla_adapter::Adapter;
 use flotilla_runtime::{Blueprint, Node, Place};
+use flotilla_search::Embedder;
 use serde::{Deserialize, Serialize};
 
 use crate::settings::Settings;
@@ -15,15 +17,25 @@ use crate::settings::Settings;
 #[serde(rename_all = "lowercase")]
 pub enum Service {
     Analyzer,
+    Registry,
 }
 
 impl Service {
-    pub const ALL: [Self; 1] = [Self::Analyzer];
+    pub const ALL: [Self; 2] = [Self::Analyzer, Self::Registry];
 
-    async fn host(self, node: &Node, settings: &Settings) -> anyhow::Result<()> {
+    async fn host(
+        self,
+        node: &Node,
+        settings: &Settings,
+        embedder: &Embedder,
+    ) -> anyhow::Result<()> {
+        let location = settings.location();
         match self {
             Self::Analyzer => {
                 flotilla_analyzer::host(node, &settings.analyzer).context("analyzer.roots")
+            }
+            Self::Registry => {
+                Ok(flotilla_registry::host(node, &settings.registry, &location, embedder.clone())?)
             }
         }
     }
@@ -54,6 +66,11 @@ impl FromStr for Role {
     }
 }
 
+/// The MCP server in front of `node`.
+pub fn adapter(node: &Node) -> anyhow::Result<Adapter> {
+    Ok(Adapter::new(node)?.with_tools_from(&Service::Registry.to_string()))
+}
+
 /// A node that hosts every service that the settings switch on.
 pub async fn whole(settings: &Settings, exposed: bool) -> anyhow::Result<Node> {
     start(settings, exposed, settings.services.iter().map(|&s| (s, Place::Here)).collect()).await
@@ -74,9 +91,11 @@ pub async fn start(
         limits: settings.limits.clone(),
         exposed,
     });
+    // One model serves every service of the process, and is loaded on first use.
+    let embedder = Embedder::new(settings.search.clone());
     for (service, place) in places {
         if matches!(place, Place::Here) {
-            service.host(&node, settings).await?;
+            service.host(&node, settings, &embedder).await?;
         }
     }
     Ok(node)

@@ -37,6 +37,8 @@ async fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Up { stdio: false, server } => commands::serve::up(&server).await?,
         Command::Serve { roles, server } => commands::serve::only(&roles, &server).await?,
         Command::Tools { json, client } => commands::tools::list(&client, json).await?,
+        Command::Upstream(command) => commands::upstream::run(command).await?,
+        Command::Tool(command) => commands::upstream::switch_tool(command).await?,
         Command::Call(call) => return commands::call::run(call).await,
     }
     Ok(ExitCode::SUCCESS)

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use flotilla_bridge::{Object, TOKEN_ARGUMENT};
+use flotilla_bridge::{Extent, Object, TOKEN_ARGUMENT};
 use flotilla_runtime::progress::{self, Progress};
 use flotilla_runtime::{Context, offload, status};
 use rmcp::RoleServer;
@@ -11,7 +11,6 @@ use rmcp::service::RequestContext;
 use tonic::Status;
 
 use crate::handler::{Handler, Transport};
-use crate::nesting::Extent;
 use crate::notifier;
 
 /// On stdio, the TypeScript SDK drops progress that it reads together with the result.

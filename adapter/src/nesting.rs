@@ -1,33 +1,4 @@
-//! The limit on how deeply arguments nest.
-
-use flotilla_bridge::Object;
-use serde_json::Value;
-
-/// How deep and roughly how large a call's arguments are.
-#[derive(Debug, Default, PartialEq)]
-pub(crate) struct Extent {
-    pub depth: usize,
-    pub bytes: usize,
-}
-
-impl Extent {
-    pub fn of(arguments: &Object) -> Self {
-        let keys = arguments.keys().map(String::len).sum();
-        Self::around(arguments.values(), keys)
-    }
-
-    fn around<'a>(values: impl Iterator<Item = &'a Value>, bytes: usize) -> Self {
-        values.fold(Self { depth: 1, bytes }, |outer, value| {
-            let inner = match value {
-                Value::Object(object) => Self::of(object),
-                Value::Array(items) => Self::around(items.iter(), 0),
-                Value::String(text) => Self { depth: 0, bytes: text.len() },
-                _ => Self::default(),
-            };
-            Self { depth: outer.depth.max(inner.depth + 1), bytes: outer.bytes + inner.bytes + 1 }
-        })
-    }
-}
+//! Measures the nesting of JSON text that may be too deep to parse.
 
 /// Empties, in a message's text, whatever lies more than one level past `json_depth`.
 ///
@@ -72,6 +43,9 @@ impl Scanner {
 
 #[cfg(test)]
 mod tests {
+    use flotilla_bridge::Extent;
+    use serde_json::Value;
+
     use super::*;
 
     fn depth_after_clipping(arguments: &str, limit: usize) -> usize {

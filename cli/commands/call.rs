@@ -19,8 +19,8 @@ pub async fn run(call: Call) -> anyhow::Result<ExitCode> {
     let bar = ProgressBar::no_length();
     let shown = bar.clone();
     let listener = client::Listener::new(move |report| show(&shown, report));
-    let client = client::connect(&call.client, listener).await?;
-    let answer = client.call_tool(request).await;
+    let calling = async |client: client::Client| Ok(client.call_tool(request).await);
+    let answer = client::over_mcp(&call.client, listener, calling).await?;
     bar.finish_and_clear();
 
     let outcome = match answer {

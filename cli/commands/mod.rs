@@ -3,3 +3,4 @@
 pub mod call;
 pub mod serve;
 pub mod tools;
+pub mod upstream;

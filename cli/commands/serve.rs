@@ -3,7 +3,6 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use anyhow::ensure;
-use flotilla_adapter::Adapter;
 use flotilla_runtime::{Listeners, Node, Place, logging, stop_signal};
 use serde_json::json;
 
@@ -16,12 +15,13 @@ pub async fn stdio(flags: &ServerFlags) -> anyhow::Result<()> {
     let settings = load(flags)?;
     let stop = stop_signal()?;
     let node = fleet::whole(&settings, false).await?;
-    let adapter = Adapter::new(&node)?;
-    tokio::select! {
-        served = adapter.serve_stdio() => served?,
-        () = stop => {}
-    }
-    Ok(())
+    let adapter = fleet::adapter(&node)?;
+    let served = tokio::select! {
+        served = adapter.serve_stdio() => served,
+        () = stop => Ok(()),
+    };
+    node.close().await;
+    Ok(served?)
 }
 
 pub async fn up(flags: &ServerFlags) -> anyhow::Result<()> {
@@ -55,9 +55,19 @@ fn load(flags: &ServerFlags) -> anyhow::Result<Settings> {
 }
 
 async fn listen(settings: &Settings, node: &Node, with_adapter: bool) -> anyhow::Result<()> {
+    let served = listen_until_stopped(settings, node, with_adapter).await;
+    node.close().await;
+    served
+}
+
+async fn listen_until_stopped(
+    settings: &Settings,
+    node: &Node,
+    with_adapter: bool,
+) -> anyhow::Result<()> {
     let stop = stop_signal()?;
     let routes = match with_adapter {
-        true => Adapter::new(node)?.routes(&settings.adapter, settings.listen.ip()),
+        true => fleet::adapter(node)?.routes(&settings.adapter, settings.listen.ip()),
         false => Default::default(),
     };
     let listeners = Listeners::bind(settings.listen, settings.grpc_listen).await?;

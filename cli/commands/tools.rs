@@ -7,7 +7,8 @@ use crate::arguments::ClientFlags;
 use crate::{client, terminal};
 
 pub async fn list(flags: &ClientFlags, as_json: bool) -> anyhow::Result<()> {
-    let tools = client::connect(flags, client::Listener::default()).await?.list_all_tools().await?;
+    let listing = async |client: client::Client| Ok(client.list_all_tools().await?);
+    let tools = client::over_mcp(flags, client::Listener::default(), listing).await?;
     let text = match as_json {
         true => json!({"tools": tools}).to_string(),
         false => tools.iter().map(entry).collect::<Vec<_>>().join("\n\n"),

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
 use etcetera::base_strategy::choose_native_strategy;
+use flotilla_database::{Location, PostgresUrl};
 use flotilla_runtime::{Endpoint, Limits, Shutdown, logging};
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +24,7 @@ pub struct Settings {
     pub listen: SocketAddr,
     pub grpc_listen: SocketAddr,
     pub data_dir: Option<PathBuf>,
+    pub database_url: Option<PostgresUrl>,
     pub services: BTreeSet<Service>,
     pub endpoints: BTreeMap<Service, Endpoint>,
     pub limits: Limits,
@@ -30,10 +32,12 @@ pub struct Settings {
     pub shutdown: Shutdown,
     pub adapter: flotilla_adapter::Settings,
     pub analyzer: flotilla_analyzer::Settings,
+    pub registry: flotilla_registry::Settings,
+    pub search: flotilla_search::Settings,
 }
 
 /// The settings outside any table. Only these are read from variables without `__`.
-const TOP_LEVEL_KEYS: [&str; 4] = ["listen", "grpc_listen", "data_dir", "services"];
+const TOP_LEVEL_KEYS: [&str; 5] = ["listen", "grpc_listen", "data_dir", "database_url", "services"];
 
 impl Default for Settings {
     fn default() -> Self {
@@ -41,6 +45,7 @@ impl Default for Settings {
             listen: (Ipv4Addr::LOCALHOST, 7410).into(),
             grpc_listen: (Ipv4Addr::LOCALHOST, 7411).into(),
             data_dir: choose_native_strategy().ok().map(|user| user.data_dir().join("flotilla")),
+            database_url: None,
             services: Service::ALL.into(),
             endpoints: BTreeMap::new(),
             limits: Limits::default(),
@@ -48,6 +53,8 @@ impl Default for Settings {
             shutdown: Shutdown::default(),
             adapter: flotilla_adapter::Settings::default(),
             analyzer: flotilla_analyzer::Settings::default(),
+            registry: flotilla_registry::Settings::default(),
+            search: flotilla_search::Settings::default(),
         }
     }
 }
@@ -65,6 +72,7 @@ impl Settings {
         });
         let mut settings = Sources::read(file.as_deref(), variables)?.settings()?;
         settings.data_dir = flags.data_dir.clone().or(settings.data_dir);
+        settings.registry.mcp_configs.extend_from_slice(&flags.mcp_configs);
         Ok(settings)
     }
 
@@ -80,15 +88,26 @@ impl Settings {
         [self.listen, self.grpc_listen].iter().any(|at| !at.ip().to_canonical().is_loopback())
     }
 
+    /// Where services keep their tables.
+    pub fn location(&self) -> Location {
+        match (&self.database_url, &self.data_dir) {
+            (Some(url), _) => Location::Postgres(url.clone()),
+            (None, Some(folder)) => Location::Folder(folder.clone()),
+            (None, None) => Location::Unset,
+        }
+    }
+
     /// A desktop client starts Flotilla in any folder, so paths start at the file's.
     fn resolve_paths(&mut self, folder: &Path) {
-        for path in self.analyzer.roots.iter_mut().flatten().chain(&mut self.data_dir) {
+        let folders = self.data_dir.iter_mut().chain(&mut self.search.model_dir);
+        for path in folders.chain(self.analyzer.roots.iter_mut().flatten()) {
             *path = folder.join(&path);
         }
+        self.registry.resolve_paths(folder);
     }
 
     /// What is wrong with values that have the right type.
     fn problems(&self) -> Vec<String> {
-        self.limits.problems()
+        [self.limits.problems(), self.registry.problems()].concat()
     }
 }

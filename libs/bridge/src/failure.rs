@@ -45,7 +45,7 @@ impl Failure {
 
     /// The failure that a result names, and words in fields of its own.
     pub(crate) fn named(reason: String, field: Option<String>) -> Self {
-        let is_bad_argument = reason == name_of(Code::InvalidArgument);
+        let is_bad_argument = reason == code_name(Code::InvalidArgument);
         Self { message: String::new(), reason, field, is_bad_argument }
     }
 
@@ -67,7 +67,7 @@ impl From<Status> for Failure {
             message: status.message().to_owned(),
             reason: details
                 .error_info()
-                .map_or_else(|| name_of(status.code()), |i| i.reason.clone()),
+                .map_or_else(|| code_name(status.code()), |i| i.reason.clone()),
             field: violation.map(|violation| violation.field.clone()),
             is_bad_argument: status.code() == Code::InvalidArgument,
         }
@@ -75,7 +75,7 @@ impl From<Status> for Failure {
 }
 
 /// `NOT_FOUND` for `Code::NotFound`.
-fn name_of(code: Code) -> String {
+pub fn code_name(code: Code) -> String {
     let mut name = String::new();
     for letter in format!("{code:?}").chars() {
         if letter.is_uppercase() && !name.is_empty() {

@@ -6,6 +6,7 @@
 mod arguments;
 mod call;
 mod comments;
+mod extent;
 mod failure;
 mod reply;
 mod results;
@@ -13,7 +14,8 @@ mod schema;
 mod shape;
 mod tool;
 
-pub use failure::Failure;
+pub use extent::Extent;
+pub use failure::{Failure, code_name};
 pub use reply::Reply;
 pub use tool::{Tool, ToolError, is_portable_name, tools_of};
 

@@ -26,7 +26,7 @@ pub use context::Context;
 pub use flotilla_outbound::http_client;
 pub use job::{Events, Job, events};
 pub use limits::Limits;
-pub use listeners::{ListenError, Listeners, Shutdown, stop_signal};
+pub use listeners::{GRPC_PORT_HEADER, ListenError, Listeners, Shutdown, stop_signal};
 pub use node::{Blueprint, Node, Place};
 pub use pipeline::catch_panic;
 

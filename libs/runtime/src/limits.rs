@@ -84,6 +84,12 @@ impl Limits {
         self.request_bytes().max(self.result_bytes())
     }
 
+    /// The largest request of a method that `takes_result`: a result, and arguments beside it.
+    pub fn request_with_result_bytes(&self) -> usize {
+        const ARGUMENTS: usize = 64 << 10;
+        self.result_bytes().saturating_add(ARGUMENTS)
+    }
+
     pub(crate) fn in_flight_bytes(&self) -> usize {
         bytes(self.bytes_in_flight)
     }

@@ -22,6 +22,9 @@ use tonic_health::server::HealthReporter;
 use crate::Node;
 use crate::pipeline::Origin;
 
+/// In the reply to `/healthz`, so that a client command needs only one of the two addresses.
+pub const GRPC_PORT_HEADER: &str = "flotilla-grpc-port";
+
 /// The `[shutdown]` settings.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(default)]
@@ -101,6 +104,7 @@ impl Listeners {
         stop: impl Future<Output = ()>,
     ) -> Result<(), ListenError> {
         let unready = CancellationToken::new();
+        let probes = probes(node, &unready, self.grpc_address()?.port());
         let (mut health, health_server) = tonic_health::server::health_reporter();
         report_health(node, &health, ServingStatus::Serving).await;
 
@@ -109,7 +113,7 @@ impl Listeners {
         let http = self.http.tap_io(|connection| drop(connection.set_nodelay(true)));
         let grpc = TcpIncoming::from(self.grpc).with_nodelay(Some(true));
 
-        let http = axum::serve(http, routes.merge(probes(node, &unready)))
+        let http = axum::serve(http, routes.merge(probes))
             .with_graceful_shutdown(node.stopping().clone().cancelled_owned());
         let grpc = Server::builder().serve_with_incoming_shutdown(
             grpc_routes(node)?.add_service(health_server).prepare(),
@@ -177,7 +181,7 @@ async fn dispatch(State(node): State<Node>, request: Request) -> http::Response<
     node.dispatch(Origin::Outside, context, request.map(Body::new)).await
 }
 
-fn probes(node: &Node, unready: &CancellationToken) -> Router {
+fn probes(node: &Node, unready: &CancellationToken, grpc_port: u16) -> Router {
     const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
     let (node, unready) = (node.clone(), unready.clone());
     let readiness = move || {
@@ -189,7 +193,7 @@ fn probes(node: &Node, unready: &CancellationToken) -> Router {
     let metrics =
         move || std::future::ready(([(header::CONTENT_TYPE, OPEN_METRICS)], node.render_metrics()));
     Router::new()
-        .route("/healthz", get("ok\n"))
+        .route("/healthz", get(([(GRPC_PORT_HEADER, grpc_port.to_string())], "ok\n")))
         .route("/readyz", get(readiness))
         .route("/metrics", get(metrics))
 }

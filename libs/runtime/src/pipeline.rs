@@ -38,6 +38,7 @@ pub(crate) enum Origin {
 pub(crate) struct Method {
     handler: Handler,
     streams_requests: bool,
+    takes_result: bool,
     rules: Option<Arc<Rules>>,
     metrics: Arc<MethodMetrics>,
 }
@@ -47,6 +48,7 @@ impl Method {
         Self {
             handler,
             streams_requests: descriptor.is_client_streaming(),
+            takes_result: flotilla_proto::options::takes_result(descriptor),
             rules: Rules::of(&descriptor.input()).map(Arc::new),
             metrics: metrics.for_method(descriptor.full_name()),
         }
@@ -105,7 +107,9 @@ impl Method {
             _ if self.streams_requests => return Ok(body),
             Origin::Inside if self.rules.is_none() => return Ok(body),
             Origin::Inside => body.collect().await?.to_bytes(),
-            Origin::Outside => read_limited(body, call.node.limits(), &mut call.ticket).await?,
+            Origin::Outside => {
+                read_limited(body, call.node.limits(), self.takes_result, &mut call.ticket).await?
+            }
         };
         if let Some(rules) = self.rules.clone() {
             frames = offload(frames.len(), move || apply_rules(frames, &rules)).await?;

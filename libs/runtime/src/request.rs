@@ -31,6 +31,7 @@ pub(crate) fn longest_message(mut frames: &[u8]) -> usize {
 pub(crate) async fn read_limited(
     mut body: Body,
     limits: &Limits,
+    takes_result: bool,
     ticket: &mut Ticket,
 ) -> Result<Bytes, Status> {
     let mut frames = BytesMut::new();
@@ -39,7 +40,10 @@ pub(crate) async fn read_limited(
         ticket.add_bytes(chunk.len())?;
         frames.put(chunk);
         let arrived = frames.len().saturating_sub(PREFIX);
-        if declared_length(&frames).unwrap_or(0).max(arrived) > limits.request_bytes() {
+        let length = declared_length(&frames).unwrap_or(0).max(arrived);
+        if takes_result && length > limits.request_with_result_bytes() {
+            return Err(limits.result_too_large());
+        } else if !takes_result && length > limits.request_bytes() {
             return Err(limits.request_too_large());
         }
     }

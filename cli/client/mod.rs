@@ -1,0 +1,134 @@
+//! Finds a fleet for a client command: at `--server`, at the local address, or in process.
+
+mod mcp;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::Context;
+use flotilla_outbound::http_client;
+use flotilla_proto::member_of;
+use flotilla_runtime::{Channel, Endpoint, GRPC_PORT_HEADER, Node, Place, logging};
+use reqwest::Url;
+use tokio::net::TcpStream;
+
+pub use self::mcp::{Client, Listener};
+use crate::arguments::ClientFlags;
+use crate::commands::serve::from_this_machine;
+use crate::fleet::{self, Service};
+use crate::settings::Settings;
+
+enum Fleet {
+    /// In this process, or behind a gRPC address.
+    Node(Node),
+    /// Behind an HTTP address.
+    Http(Url),
+}
+
+/// Runs `work` as an agent would.
+pub async fn over_mcp<T>(
+    flags: &ClientFlags,
+    listener: Listener,
+    work: impl AsyncFnOnce(Client) -> anyhow::Result<T>,
+) -> anyhow::Result<T> {
+    match find(flags, &load(flags)?).await? {
+        Fleet::Node(node) => {
+            closing(&node, async { work(mcp::in_process(&node, listener).await?).await }).await
+        }
+        Fleet::Http(url) => {
+            let client = mcp::over_http(&url, flags.token.clone(), listener).await;
+            work(client.with_context(|| unreachable_at(&url))?).await
+        }
+    }
+}
+
+/// Runs `work` on the way to `service`.
+pub async fn over_grpc<T>(
+    flags: &ClientFlags,
+    service: Service,
+    work: impl AsyncFnOnce(Channel) -> anyhow::Result<T>,
+) -> anyhow::Result<T> {
+    let settings = load(flags)?;
+    let node = match find(flags, &settings).await? {
+        Fleet::Node(node) => node,
+        Fleet::Http(url) => beside(&settings, &url).await.with_context(|| unreachable_at(&url))?,
+    };
+    let channel = node.known_channel(&service.to_string()).with_context(|| {
+        format!("the {service} service does not run there; give its gRPC address with --server")
+    });
+    closing(&node, async { work(channel?).await }).await
+}
+
+fn load(flags: &ClientFlags) -> anyhow::Result<Settings> {
+    let settings = Settings::load(&flags.settings)?;
+    logging::start(&settings.log);
+    Ok(settings)
+}
+
+async fn closing<T>(node: &Node, work: impl Future<Output = T>) -> T {
+    let outcome = work.await;
+    node.close().await;
+    outcome
+}
+
+async fn find(flags: &ClientFlags, settings: &Settings) -> anyhow::Result<Fleet> {
+    // A fleet that is running has not read the file that this command was given.
+    let may_be_local = flags.settings.mcp_configs.is_empty();
+    let address = match &flags.server {
+        Some(server) if server.contains("://") => server.clone(),
+        Some(server) => format!("http://{server}"),
+        None if flags.token.is_some() || (may_be_local && is_up(settings).await) => {
+            format!("http://{}/mcp", from_this_machine(settings.listen))
+        }
+        None => return Ok(Fleet::Node(fleet::whole(settings, false).await?)),
+    };
+    if let Ok(endpoint) = address.parse()
+        && let Some(node) = served_at(settings, endpoint).await
+    {
+        return Ok(Fleet::Node(node));
+    }
+    let mut url: Url = address.parse().context("--server must be a URL")?;
+    if url.path() == "/" {
+        url.set_path("/mcp");
+    }
+    Ok(Fleet::Http(url))
+}
+
+async fn is_up(settings: &Settings) -> bool {
+    let connecting = TcpStream::connect(from_this_machine(settings.listen));
+    // Windows takes two seconds to refuse a connection on loopback.
+    let connecting = tokio::time::timeout(Duration::from_millis(250), connecting);
+    settings.listen.port() != 0 && matches!(connecting.await, Ok(Ok(_)))
+}
+
+/// A node whose members are those served at `endpoint`, if that speaks gRPC.
+async fn served_at(settings: &Settings, endpoint: Endpoint) -> Option<Node> {
+    let place = |&service| (service, Place::At(endpoint.clone()));
+    let mut places: BTreeMap<_, _> = settings.services.iter().map(place).collect();
+    let scout = fleet::start(settings, false, places.clone()).await.ok()?;
+    let mut served = Vec::new();
+    for service in scout.descriptors().services().filter(|s| scout.has_member(member_of(s))) {
+        if scout.channel(member_of(&service)).serves(service.full_name()).await.ok()? {
+            served.push(member_of(&service).to_owned());
+        }
+    }
+    places.retain(|service, _| served.contains(&service.to_string()));
+    fleet::start(settings, false, places).await.ok()
+}
+
+/// The services of the process whose HTTP address is `url`. It says where its gRPC port is.
+async fn beside(settings: &Settings, url: &Url) -> anyhow::Result<Node> {
+    let health = http_client(url).build()?.get(url.join("/healthz")?).send().await;
+    let health = health.map_err(reqwest::Error::without_url)?;
+    let port = health.headers().get(GRPC_PORT_HEADER).and_then(|port| port.to_str().ok());
+    let address = port
+        .map(|port| format!("{}://{}:{port}", url.scheme(), url.host_str().unwrap_or_default()));
+    let advice = "it has no gRPC port within reach; give the gRPC address with --server";
+    let endpoint = address.and_then(|address| address.parse().ok()).context(advice)?;
+    served_at(settings, endpoint).await.context(advice)
+}
+
+fn unreachable_at(url: &Url) -> String {
+    let origin = url.origin().ascii_serialization();
+    format!("cannot reach a fleet at {origin} (`flotilla up` starts one)")
+}

@@ -1,0 +1,147 @@
+//! `flotilla upstream` and `flotilla tool`.
+
+use std::fmt::Write;
+
+use anyhow::{Context, anyhow};
+use flotilla_bridge::Failure;
+use flotilla_proto::registry::v1::registry_admin_service_client::RegistryAdminServiceClient;
+use flotilla_proto::registry::v1::{
+    AddUpstreamRequest, ListUpstreamsRequest, RefreshUpstreamsRequest, RemoveUpstreamRequest,
+    SetToolActiveRequest, UpstreamStatus,
+};
+use flotilla_runtime::Channel;
+use serde_json::{Value, json};
+use tonic::{Response, Status};
+
+use crate::arguments::{ClientFlags, NewUpstream, ToolCommand, UpstreamCommand};
+use crate::fleet::Service;
+use crate::{client, terminal};
+
+type Admin = RegistryAdminServiceClient<Channel>;
+
+pub async fn run(command: UpstreamCommand) -> anyhow::Result<()> {
+    let text = match command {
+        UpstreamCommand::Add(new) => {
+            let request = request_for(&new)?;
+            let added = ask(&new.client, async |mut admin| admin.add_upstream(request).await);
+            table(added.await?.upstream.as_slice())
+        }
+        UpstreamCommand::List { json, client } => {
+            let request = ListUpstreamsRequest {};
+            let listed =
+                ask(&client, async |mut admin| admin.list_upstreams(request).await).await?;
+            match json {
+                true => {
+                    json!({"upstreams": listed.upstreams.iter().map(as_json).collect::<Value>()})
+                        .to_string()
+                }
+                false => table(&listed.upstreams),
+            }
+        }
+        UpstreamCommand::Remove { name, client } => {
+            let request = RemoveUpstreamRequest { name: name.clone() };
+            ask(&client, async |mut admin| admin.remove_upstream(request).await).await?;
+            format!("Removed {name}.")
+        }
+        UpstreamCommand::Refresh { name, client } => {
+            let request = RefreshUpstreamsRequest { name: name.unwrap_or_default() };
+            let refreshed = ask(&client, async |mut admin| admin.refresh_upstreams(request).await);
+            table(&refreshed.await?.upstreams)
+        }
+    };
+    Ok(terminal::print(&text)?)
+}
+
+pub async fn switch_tool(command: ToolCommand) -> anyhow::Result<()> {
+    let (switch, active, outcome) = match command {
+        ToolCommand::Enable(switch) => (switch, true, "active"),
+        ToolCommand::Disable(switch) => (switch, false, "inactive"),
+    };
+    let request = SetToolActiveRequest { tool_name: switch.name.clone(), active };
+    ask(&switch.client, async |mut admin| admin.set_tool_active(request).await).await?;
+    Ok(terminal::print(&format!("{} is {outcome} in the catalogue.", switch.name))?)
+}
+
+async fn ask<T>(
+    flags: &ClientFlags,
+    call: impl AsyncFnOnce(Admin) -> Result<Response<T>, Status>,
+) -> anyhow::Result<T> {
+    client::over_grpc(flags, Service::Registry, async |channel| {
+        let answer = call(Admin::new(channel)).await.map(Response::into_inner);
+        answer.map_err(|status| anyhow!(Failure::from(status).message))
+    })
+    .await
+}
+
+fn request_for(new: &NewUpstream) -> anyhow::Result<AddUpstreamRequest> {
+    // The registry has another working folder.
+    let absolute = |path: &String| match path.contains("://") || path.starts_with("${") {
+        true => path.clone(),
+        false => std::path::absolute(path).map_or(path.clone(), |path| path.display().to_string()),
+    };
+    let header = |text: &String| {
+        let (name, value) =
+            text.split_once([':', '=']).context("write --header as 'Name: value'")?;
+        anyhow::Ok((name.trim().to_owned(), value.trim().to_owned()))
+    };
+    let text = |flag: &Option<String>| flag.clone().unwrap_or_default();
+    Ok(AddUpstreamRequest {
+        name: new.name.clone(),
+        url: text(&new.url),
+        grpc: text(&new.grpc),
+        openapi: new.openapi.as_ref().map(absolute).unwrap_or_default(),
+        base_url: text(&new.base_url),
+        headers: new.headers.iter().map(header).collect::<Result<_, _>>()?,
+        protos: new.protos.iter().map(absolute).collect(),
+        import_paths: new.import_paths.iter().map(absolute).collect(),
+        descriptors: new.descriptors.iter().map(absolute).collect(),
+        include: new.include.clone(),
+        exclude: new.exclude.clone(),
+        category: text(&new.category),
+        tags: new.tags.clone(),
+        timeout: text(&new.timeout),
+        expose: new.expose,
+        prefix: new.prefix.clone(),
+        replace: new.replace,
+    })
+}
+
+/// `ready` for `UPSTREAM_STATE_READY`.
+fn last_word(enum_name: &str) -> String {
+    enum_name.rsplit('_').next().unwrap_or_default().to_lowercase().replace("unspecified", "-")
+}
+
+fn as_json(upstream: &UpstreamStatus) -> Value {
+    let unusable =
+        upstream.unusable_tools.iter().map(|it| json!({"name": it.name, "reason": it.reason}));
+    json!({
+        "name": upstream.name,
+        "kind": (upstream.kind != 0).then(|| last_word(upstream.kind().as_str_name())),
+        "address": upstream.address,
+        "removable": upstream.removable,
+        "state": last_word(upstream.state().as_str_name()),
+        "error": upstream.error,
+        "tools": upstream.tools,
+        "unusable_tools": unusable.collect::<Value>(),
+    })
+}
+
+fn table(upstreams: &[UpstreamStatus]) -> String {
+    if upstreams.is_empty() {
+        return "There are no upstreams. `flotilla upstream add` adds one.".to_owned();
+    }
+    let width = upstreams.iter().map(|upstream| upstream.name.chars().count()).fold(4, usize::max);
+    let mut table = format!("{:width$}  KIND     STATE        TOOLS  ADDRESS", "NAME");
+    for upstream in upstreams {
+        let UpstreamStatus { name, tools, address, .. } = upstream;
+        let kind = last_word(upstream.kind().as_str_name());
+        let state = last_word(upstream.state().as_str_name());
+        let _ = write!(table, "\n{name:width$}  {kind:7}  {state:11}  {tools:5}  {address}");
+        let unusable =
+            upstream.unusable_tools.iter().map(|it| format!("{}: {}", it.name, it.reason));
+        for note in upstream.error.iter().cloned().chain(unusable) {
+            let _ = write!(table, "\n{:width$}  {}", "", note.replace('\n', " "));
+        }
+    }
+    table
+}

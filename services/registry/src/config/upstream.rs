@@ -1,0 +1,211 @@
+//! What an operator says about one upstream.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use http::{HeaderMap, HeaderName, HeaderValue};
+use reqwest::Url;
+use serde::{Deserialize, Serialize};
+use wildmatch::WildMatch;
+
+const MAX_NAME_CHARS: usize = 64;
+
+/// A table under `[registry.upstreams]`. `docs/registry.md` describes each key.
+///
+/// It is also the stored form of an upstream that was added at run time.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(default)]
+#[allow(missing_docs)]
+pub struct UpstreamSettings {
+    pub command: Option<String>,
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub cwd: Option<String>,
+
+    pub url: Option<String>,
+    pub headers: BTreeMap<String, String>,
+
+    pub grpc: Option<String>,
+    pub protos: Vec<String>,
+    pub import_paths: Vec<String>,
+    pub descriptors: Vec<String>,
+
+    pub openapi: Option<String>,
+    pub base_url: Option<String>,
+
+    pub include: Vec<String>,
+    pub exclude: Vec<String>,
+    pub category: Option<String>,
+    pub tags: Vec<String>,
+    #[serde(with = "humantime_serde")]
+    pub timeout: Option<Duration>,
+    pub expose: bool,
+    pub prefix: Option<String>,
+
+    /// Where relative paths start. They are joined late, because they may hold variables.
+    #[serde(skip)]
+    pub folder: PathBuf,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Kind {
+    /// The fleet's own tools.
+    Fleet,
+    Command,
+    Url,
+    Grpc,
+    OpenApi,
+}
+
+impl UpstreamSettings {
+    /// Its kind, and the value of the key that decides it.
+    pub(crate) fn target(&self) -> (Kind, &str) {
+        self.targets().next().unwrap_or((Kind::Fleet, ""))
+    }
+
+    fn targets(&self) -> impl Iterator<Item = (Kind, &str)> {
+        let keys = [
+            (Kind::Command, &self.command),
+            (Kind::Url, &self.url),
+            (Kind::Grpc, &self.grpc),
+            (Kind::OpenApi, &self.openapi),
+        ];
+        keys.into_iter().filter_map(|(kind, value)| Some((kind, value.as_deref()?)))
+    }
+
+    /// Checks what can be known before variables are expanded.
+    pub(crate) fn check(&self, name: &str) -> Result<(), String> {
+        let is_odd = |character: char| character == ':' || character.is_control();
+        if !(1..=MAX_NAME_CHARS).contains(&name.chars().count()) || name.contains(is_odd) {
+            return Err(format!("a name has 1 to {MAX_NAME_CHARS} characters, and no colon"));
+        }
+        let (kind, target) = self.target();
+        if self.targets().count() != 1 || target.is_empty() {
+            return Err("set exactly one of command, url, grpc and openapi".into());
+        }
+        let is_local = !self.args.is_empty() || !self.env.is_empty() || self.cwd.is_some();
+        let has_schema = self.protos.len() + self.import_paths.len() + self.descriptors.len() > 0;
+        let rules = [
+            (is_local && kind != Kind::Command, "args, env and cwd need a command"),
+            (!self.headers.is_empty() && kind == Kind::Command, "a command takes env, not headers"),
+            (has_schema && kind != Kind::Grpc, "protos, import_paths and descriptors need grpc"),
+            (self.base_url.is_some() && kind != Kind::OpenApi, "base_url needs openapi"),
+            (self.timeout.is_some_and(|time| time.is_zero()), "timeout must be more than zero"),
+        ];
+        if let Some((_, rule)) = rules.iter().find(|(is_broken, _)| *is_broken) {
+            return Err((*rule).into());
+        }
+        let mut addresses = self.addresses().filter(|address| !address.contains("${"));
+        addresses.try_for_each(|address| parse_url(&address).map(drop).map_err(an_address))?;
+        self.header_map().map(drop)
+    }
+
+    /// The URLs that it connects to.
+    pub(crate) fn addresses(&self) -> impl Iterator<Item = String> {
+        let urls = [self.url.as_deref(), self.document_url(), self.base_url.as_deref()];
+        urls.into_iter().flatten().map(str::to_owned).chain(self.grpc_url())
+    }
+
+    /// gRPC addresses are often written without a scheme.
+    pub(crate) fn grpc_url(&self) -> Option<String> {
+        let address = self.grpc.as_ref()?;
+        Some(if address.contains("://") { address.clone() } else { format!("http://{address}") })
+    }
+
+    pub(crate) fn document_url(&self) -> Option<&str> {
+        self.openapi.as_deref().filter(|document| document.contains("://"))
+    }
+
+    /// The files and folders that it reads.
+    pub(crate) fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        let document = self.openapi.iter().filter(|_| self.document_url().is_none());
+        let schemas = self.protos.iter().chain(&self.import_paths).chain(&self.descriptors);
+        document.chain(schemas).map(|path| self.folder.join(path))
+    }
+
+    pub(crate) fn header_map(&self) -> Result<HeaderMap, String> {
+        let header = |(name, value): (&String, &String)| {
+            let mut value = HeaderValue::from_str(value.trim()).ok();
+            value.iter_mut().for_each(|value| value.set_sensitive(true));
+            let header = HeaderName::try_from(name).ok().zip(value);
+            header.ok_or_else(|| format!("the header {name:?} has a character that none may have"))
+        };
+        self.headers.iter().map(header).collect()
+    }
+
+    /// Whether `include` and `exclude` let a tool of one of these names in.
+    pub(crate) fn admits<'a>(&self, names: impl Iterator<Item = &'a str> + Clone) -> bool {
+        let matches = |pattern: &String| names.clone().any(|n| WildMatch::new(pattern).matches(n));
+        (self.include.is_empty() || self.include.iter().any(matches))
+            && !self.exclude.iter().any(matches)
+    }
+
+    /// Its program or address, without the parts that tend to hold secrets.
+    pub(crate) fn shown_address(&self) -> String {
+        let target = self.target().1;
+        let Some((scheme, rest)) = target.split_once("://") else { return target.to_owned() };
+        let rest = rest.split(['?', '#']).next().unwrap_or_default();
+        format!("{scheme}://{}", rest.rsplit('@').next().unwrap_or_default())
+    }
+
+    /// Every text in which `${NAME}` is expanded.
+    pub(super) fn expandable(&mut self) -> impl Iterator<Item = &mut String> {
+        let single = [&mut self.command, &mut self.cwd, &mut self.url, &mut self.grpc];
+        let single = single.into_iter().chain([&mut self.openapi, &mut self.base_url]);
+        let lists = [&mut self.args, &mut self.protos, &mut self.import_paths];
+        let lists = lists.into_iter().chain([&mut self.descriptors]);
+        let maps = self.env.values_mut().chain(self.headers.values_mut());
+        single.flatten().chain(lists.flatten()).chain(maps)
+    }
+}
+
+/// The error continues a sentence, and does not quote the text, which may hold a secret.
+pub(crate) fn parse_url(text: &str) -> Result<Url, &'static str> {
+    let url = text.parse().ok().filter(|url: &Url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or("must be a URL that starts with http:// or https://")
+}
+
+fn an_address(problem: &str) -> String {
+    format!("an address {problem}")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn upstream(json: Value) -> UpstreamSettings {
+        serde_json::from_value(json).unwrap()
+    }
+
+    #[test]
+    fn keys_that_do_not_go_together_are_refused() {
+        for (settings, problem) in [
+            (json!({}), "exactly one"),
+            (json!({"command": "a", "url": "http://b"}), "exactly one"),
+            (json!({"url": "http://b", "args": ["x"]}), "need a command"),
+            (json!({"url": "b/mcp"}), "http://"),
+            (json!({"url": "http://b", "headers": {"a": "x\ny"}}), "header \"a\""),
+        ] {
+            assert!(upstream(settings).check("a").unwrap_err().contains(problem), "{problem}");
+        }
+        assert!(upstream(json!({"grpc": "localhost:1"})).check("a:b").is_err());
+        assert_eq!(upstream(json!({"grpc": "localhost:1"})).check("my server"), Ok(()));
+    }
+
+    #[test]
+    fn an_address_is_shown_without_password_or_query() {
+        let settings = upstream(json!({"url": "https://me:pw@host/mcp?key=secret"}));
+        assert_eq!(settings.shown_address(), "https://host/mcp");
+    }
+
+    #[test]
+    fn exclude_wins_over_include() {
+        let settings = upstream(json!({"include": ["read_*"], "exclude": ["*_secret"]}));
+        let admitted =
+            ["read_file", "read_secret", "write"].map(|n| settings.admits([n].into_iter()));
+        assert_eq!(admitted, [true, false, false]);
+    }
+}

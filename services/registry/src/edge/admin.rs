@@ -1,0 +1,169 @@
+//! `RegistryAdminService`.
+
+use std::sync::Arc;
+
+use flotilla_proto::registry::v1::registry_admin_service_server::RegistryAdminService;
+use flotilla_proto::registry::v1::{
+    AddUpstreamRequest, AddUpstreamResponse, ListUpstreamsRequest, ListUpstreamsResponse,
+    RefreshUpstreamsRequest, RefreshUpstreamsResponse, RemoveUpstreamRequest,
+    RemoveUpstreamResponse, SetToolActiveRequest, SetToolActiveResponse, UnusableTool,
+    UpstreamState, UpstreamStatus,
+};
+use flotilla_runtime::status::{bad_argument, failure};
+use futures_util::future::join_all;
+use tonic::{Code, Request, Response, Status};
+
+use super::{implementation_type, json_text};
+use crate::Registry;
+use crate::config::{Skipped, UpstreamSettings};
+use crate::link::{Link, Origin};
+
+#[tonic::async_trait]
+impl RegistryAdminService for Registry {
+    async fn add_upstream(
+        &self,
+        request: Request<AddUpstreamRequest>,
+    ) -> Result<Response<AddUpstreamResponse>, Status> {
+        let (name, replace) = (request.get_ref().name.clone(), request.get_ref().replace);
+        let settings = settings_of(request.into_inner())?;
+        let refused =
+            |code, reason, problem| failure(code, reason, format!("Cannot add it: {problem}."));
+        let surroundings = &self.roster.surroundings;
+        settings.check(&name).map_err(|p| refused(Code::InvalidArgument, "INVALID_ARGUMENT", p))?;
+        let allowed = surroundings.allowance_at_run_time.reveal(&settings);
+        allowed.map_err(|problem| {
+            refused(Code::FailedPrecondition, "UPSTREAM_NOT_ALLOWED", problem)
+        })?;
+        self.refuse_if_from_a_file(&name).await?;
+
+        if !surroundings.store.add_upstream(&name, &json_text(&settings), replace).await? {
+            let problem = format!("there is an upstream '{name}' already; remove or replace it");
+            return Err(refused(Code::AlreadyExists, "UPSTREAM_EXISTS", problem));
+        }
+        self.roster.sync().await?;
+        let link = self.known_upstream(&name).await?;
+        link.try_connecting().await;
+        Ok(Response::new(AddUpstreamResponse { upstream: Some(status_of(&link)) }))
+    }
+
+    async fn list_upstreams(
+        &self,
+        _: Request<ListUpstreamsRequest>,
+    ) -> Result<Response<ListUpstreamsResponse>, Status> {
+        let links = self.roster.upstreams().await;
+        join_all(links.iter().map(|link| link.await_first_attempt())).await;
+        let skipped = self.roster.skipped.iter().map(|Skipped { name, reason }| UpstreamStatus {
+            name: name.clone(),
+            state: UpstreamState::Skipped.into(),
+            error: Some(reason.clone()),
+            ..UpstreamStatus::default()
+        });
+        let upstreams = links.iter().map(|link| status_of(link)).chain(skipped).collect();
+        Ok(Response::new(ListUpstreamsResponse { upstreams }))
+    }
+
+    async fn remove_upstream(
+        &self,
+        request: Request<RemoveUpstreamRequest>,
+    ) -> Result<Response<RemoveUpstreamResponse>, Status> {
+        let name = request.into_inner().name;
+        if name.contains('\0') || !self.roster.surroundings.store.remove_upstream(&name).await? {
+            self.refuse_if_from_a_file(&name).await?;
+            return Err(unknown_upstream(&name));
+        }
+        self.roster.sync().await?;
+        Ok(Response::new(RemoveUpstreamResponse {}))
+    }
+
+    async fn refresh_upstreams(
+        &self,
+        request: Request<RefreshUpstreamsRequest>,
+    ) -> Result<Response<RefreshUpstreamsResponse>, Status> {
+        let links = match request.into_inner().name.as_str() {
+            "" => self.roster.upstreams().await,
+            name => vec![self.known_upstream(name).await?],
+        };
+        join_all(links.iter().map(|link| link.refresh())).await;
+        let names: Vec<_> = links.iter().map(|link| link.name.as_str()).collect();
+        self.roster.surroundings.store.ask_for_refresh(&names).await?;
+        let upstreams = links.iter().map(|link| status_of(link)).collect();
+        Ok(Response::new(RefreshUpstreamsResponse { upstreams }))
+    }
+
+    async fn set_tool_active(
+        &self,
+        request: Request<SetToolActiveRequest>,
+    ) -> Result<Response<SetToolActiveResponse>, Status> {
+        let SetToolActiveRequest { tool_name, active } = request.into_inner();
+        let catalogue = self.catalogue_with_or_suggest(&tool_name).await?;
+        let entry = catalogue.get(&tool_name).expect("it has the name");
+        self.roster.surroundings.store.set_tool_active(&entry.tool.name, active).await?;
+        self.roster.sync().await?;
+        Ok(Response::new(SetToolActiveResponse {}))
+    }
+}
+
+impl Registry {
+    async fn known_upstream(&self, name: &str) -> Result<Arc<Link>, Status> {
+        self.roster.upstream(name).await.ok_or_else(|| unknown_upstream(name))
+    }
+
+    async fn refuse_if_from_a_file(&self, name: &str) -> Result<(), Status> {
+        if self.roster.upstream(name).await.is_none_or(|link| link.origin != Origin::File) {
+            return Ok(());
+        }
+        let message = format!("The upstream '{name}' comes from a file. Change it there.");
+        Err(failure(Code::FailedPrecondition, "UPSTREAM_FROM_FILE", message))
+    }
+}
+
+fn unknown_upstream(name: &str) -> Status {
+    let message = format!("There is no upstream '{name}'. `flotilla upstream list` names them.");
+    failure(Code::NotFound, "UNKNOWN_UPSTREAM", message)
+}
+
+fn settings_of(request: AddUpstreamRequest) -> Result<UpstreamSettings, Status> {
+    let set = |text: String| Some(text).filter(|text| !text.is_empty());
+    let timeout = set(request.timeout).map(|text| humantime::parse_duration(&text)).transpose();
+    Ok(UpstreamSettings {
+        url: set(request.url),
+        grpc: set(request.grpc),
+        openapi: set(request.openapi),
+        base_url: set(request.base_url),
+        headers: request.headers.into_iter().collect(),
+        protos: request.protos,
+        import_paths: request.import_paths,
+        descriptors: request.descriptors,
+        include: request.include,
+        exclude: request.exclude,
+        category: set(request.category),
+        tags: request.tags,
+        timeout: timeout.map_err(|_| bad_argument("timeout", "must be a time, such as 30s."))?,
+        expose: request.expose,
+        prefix: request.prefix,
+        ..UpstreamSettings::default()
+    })
+}
+
+fn status_of(link: &Link) -> UpstreamStatus {
+    let state = link.state();
+    let tools = state.tools.as_deref();
+    let unusable = tools.iter().flat_map(|tools| &tools.unusable);
+    let unusable =
+        unusable.map(|tool| UnusableTool { name: tool.name.clone(), reason: tool.reason.clone() });
+    let shown = match state.trouble {
+        Some(_) => UpstreamState::Unavailable,
+        None if state.has_been_tried() => UpstreamState::Ready,
+        None => UpstreamState::Connecting,
+    };
+    UpstreamStatus {
+        name: link.name.clone(),
+        kind: implementation_type(link.kind()),
+        address: link.settings.shown_address(),
+        removable: link.origin == Origin::Database,
+        state: shown.into(),
+        tools: tools.map_or(0, |tools| tools.usable.len() as u32),
+        unusable_tools: unusable.collect(),
+        error: state.trouble,
+    }
+}

@@ -1,0 +1,171 @@
+//! `RegistryService`.
+
+use flotilla_proto::registry::v1::registry_service_server::RegistryService;
+use flotilla_proto::registry::v1::{
+    CallToolRequest, CallToolResponse, CallToolSummarizedRequest, CallToolSummarizedResponse,
+    FindToolsRequest, FindToolsResponse, GetToolSchemaRequest, GetToolSchemaResponse,
+    ListToolsRequest, ListToolsResponse, SearchMode, ToolMatch, ToolSummary, call_tool_response,
+    call_tool_summarized_response,
+};
+use flotilla_runtime::status::{self, UNKNOWN_TOOL};
+use flotilla_runtime::{Context, Events, events};
+use flotilla_search::Mode;
+use tonic::{Code, Request, Response, Status};
+
+use super::{implementation_type, json_text};
+use crate::catalogue::{Entry, Tool};
+use crate::search::{Query, SchemaBudget};
+use crate::{Registry, clipped};
+
+/// In a list. `get_tool_schema` has the rest.
+const MAX_DESCRIPTION_BYTES: usize = 1_200;
+
+#[tonic::async_trait]
+impl RegistryService for Registry {
+    type CallToolStream = Events<CallToolResponse>;
+    type CallToolSummarizedStream = Events<CallToolSummarizedResponse>;
+
+    async fn find_tools(
+        &self,
+        request: Request<FindToolsRequest>,
+    ) -> Result<Response<FindToolsResponse>, Status> {
+        let request = request.into_inner();
+        let (threshold, limit) = (request.threshold() as f32, request.limit() as usize);
+        let FindToolsRequest { query, category, .. } = request;
+        let found =
+            self.finder.find(Query { text: query.clone(), category, threshold, limit }).await?;
+
+        let mut budget = SchemaBudget::new();
+        let matches = found.tools.iter().map(|(tool, similarity_score)| {
+            let ToolSummary { name, description, category, tags, version } = summary(tool);
+            let (input_schema, schema_abridged) = budget.spend_on(&tool.definition.input_schema);
+            ToolMatch {
+                name,
+                description,
+                category,
+                tags,
+                version,
+                similarity_score: *similarity_score,
+                input_schema,
+                schema_abridged,
+                annotations: annotations(tool),
+            }
+        });
+        let search_mode = match found.mode {
+            Mode::Lexical => SearchMode::Lexical,
+            Mode::Hybrid => SearchMode::Hybrid,
+        };
+        Ok(Response::new(FindToolsResponse {
+            query,
+            total_found: found.tools.len() as u32,
+            tools: matches.collect(),
+            search_mode: search_mode.into(),
+        }))
+    }
+
+    async fn list_tools(
+        &self,
+        request: Request<ListToolsRequest>,
+    ) -> Result<Response<ListToolsResponse>, Status> {
+        let request = request.into_inner();
+        let (offset, limit) = (request.offset, request.limit());
+        let catalogue = self.roster.settled_catalogue().await;
+        let page = catalogue.active(&request.category).skip(offset as usize).take(limit as usize);
+        let tools = page.map(|entry| summary(&entry.tool)).collect();
+        let total = catalogue.active(&request.category).count() as u32;
+        Ok(Response::new(ListToolsResponse { total, offset, limit, tools }))
+    }
+
+    async fn get_tool_schema(
+        &self,
+        request: Request<GetToolSchemaRequest>,
+    ) -> Result<Response<GetToolSchemaResponse>, Status> {
+        let name = request.into_inner().tool_name;
+        let catalogue = self.catalogue_with_or_suggest(&name).await?;
+        let Entry { tool, link, is_active, .. } = catalogue.get(&name).expect("it has the name");
+        let ToolSummary { name, category, tags, version, .. } = summary(tool);
+        Ok(Response::new(GetToolSchemaResponse {
+            name,
+            description: tool.description().to_owned(),
+            category,
+            tags,
+            version,
+            input_schema: json_text(&tool.definition.input_schema),
+            output_schema: tool
+                .definition
+                .output_schema
+                .as_ref()
+                .map(json_text)
+                .unwrap_or_default(),
+            is_active: *is_active,
+            implementation_type: implementation_type(link.kind()),
+            annotations: annotations(tool),
+        }))
+    }
+
+    async fn call_tool(
+        &self,
+        request: Request<CallToolRequest>,
+    ) -> Result<Response<Self::CallToolStream>, Status> {
+        use call_tool_response::Event;
+        let (registry, context) = (self.clone(), Context::of(&request)?);
+        let CallToolRequest { tool_name, arguments } = request.into_inner();
+        let progress = |report| CallToolResponse { event: Some(Event::Progress(report)) };
+        Ok(Response::new(events(progress, |progress| async move {
+            let result = registry.run(&context, tool_name, arguments, progress).await?;
+            Ok(CallToolResponse { event: Some(Event::Result(result)) })
+        })))
+    }
+
+    async fn call_tool_summarized(
+        &self,
+        request: Request<CallToolSummarizedRequest>,
+    ) -> Result<Response<Self::CallToolSummarizedStream>, Status> {
+        use call_tool_summarized_response::Event;
+        let (registry, context) = (self.clone(), Context::of(&request)?);
+        let max_tokens = request.get_ref().max_tokens();
+        let CallToolSummarizedRequest { tool_name, arguments, summarization_context, .. } =
+            request.into_inner();
+        let progress = |report| CallToolSummarizedResponse { event: Some(Event::Progress(report)) };
+        Ok(Response::new(events(progress, |progress| async move {
+            let result = registry.run(&context, tool_name, arguments, progress).await?;
+            let result =
+                registry.within_budget(&context, result, max_tokens, summarization_context);
+            Ok(CallToolSummarizedResponse { event: Some(Event::Result(result.await?)) })
+        })))
+    }
+}
+
+impl Registry {
+    /// For replies that have no field for suggestions.
+    pub(super) async fn catalogue_with_or_suggest(
+        &self,
+        name: &str,
+    ) -> Result<std::sync::Arc<crate::catalogue::Catalogue>, Status> {
+        match self.catalogue_with(name).await {
+            Err(status) if status.code() == Code::NotFound => {
+                let advice = match self.finder.suggest(name).await.join(", ").as_str() {
+                    "" => "find_tools searches the catalogue.".to_owned(),
+                    names => format!("Did you mean {names}?"),
+                };
+                let message = format!("{}. {advice}", status.message());
+                Err(status::field_failure(Code::NotFound, UNKNOWN_TOOL, "tool_name", message))
+            }
+            outcome => outcome,
+        }
+    }
+}
+
+fn summary(tool: &Tool) -> ToolSummary {
+    ToolSummary {
+        name: tool.name.clone(),
+        description: clipped(tool.description(), MAX_DESCRIPTION_BYTES),
+        category: tool.category.clone(),
+        tags: tool.tags.clone(),
+        version: tool.version.clone(),
+    }
+}
+
+fn annotations(tool: &Tool) -> String {
+    tool.definition.annotations.as_ref().map(json_text).unwrap_or_default()
+}

@@ -1,0 +1,62 @@
+use super::*;
+
+flotilla_database::on_both_stores!(
+    an_upstream_is_added_once_and_removed_once,
+    every_decision_makes_a_new_revision,
+    a_name_keeps_its_seniority,
+    the_last_listing_is_kept,
+    embeddings_belong_to_their_model,
+);
+
+async fn an_upstream_is_added_once_and_removed_once(location: Location) {
+    let store = Store::new(&location);
+    let name = "o'; DROP TABLE registry_upstreams; --";
+    assert!(store.add_upstream(name, "1", false).await.unwrap());
+    assert!(!store.add_upstream(name, "2", false).await.unwrap());
+    assert!(store.add_upstream(name, "3", true).await.unwrap());
+    let seen = Store::new(&location).decisions().await.unwrap();
+    assert_eq!(seen.upstreams, [(name.to_owned(), "3".to_owned())]);
+
+    assert!(store.remove_upstream(name).await.unwrap());
+    assert!(!store.remove_upstream(name).await.unwrap());
+    assert!(store.decisions().await.unwrap().standing.is_empty());
+}
+
+async fn every_decision_makes_a_new_revision(location: Location) {
+    let store = Store::new(&location);
+    store.enrol(&["a"]).await.unwrap();
+    store.set_tool_active("a:x", false).await.unwrap();
+    store.set_tool_active("a:y", false).await.unwrap();
+    store.set_tool_active("a:x", true).await.unwrap();
+    store.ask_for_refresh(&["a"]).await.unwrap();
+
+    let decisions = store.decisions().await.unwrap();
+    assert_eq!(decisions.revision, 5);
+    assert_eq!(decisions.inactive_tools, ["a:y".to_owned()].into());
+    assert_eq!(decisions.standing["a"].refreshes, 1);
+}
+
+async fn a_name_keeps_its_seniority(location: Location) {
+    let store = Store::new(&location);
+    store.enrol(&["z"]).await.unwrap();
+    store.enrol(&["a", "z"]).await.unwrap();
+    let standing = store.decisions().await.unwrap().standing;
+    assert!(standing["z"].seniority < standing["a"].seniority);
+}
+
+async fn the_last_listing_is_kept(location: Location) {
+    let store = Store::new(&location);
+    assert_eq!(store.listing("key").await.unwrap(), None);
+    store.keep_listing("key", "old").await.unwrap();
+    store.keep_listing("key", "new").await.unwrap();
+    assert_eq!(store.listing("key").await.unwrap().unwrap(), "new");
+}
+
+async fn embeddings_belong_to_their_model(location: Location) {
+    let store = Store::new(&location);
+    let rows = [("digest".to_owned(), Embedding::new(&[0.0, 1.0]).unwrap())];
+    store.keep_embeddings("one", &rows).await.unwrap();
+    store.keep_embeddings("one", &rows).await.unwrap();
+    assert_eq!(store.embeddings("one").await.unwrap(), rows.into());
+    assert!(store.embeddings("other").await.unwrap().is_empty());
+}

@@ -1,0 +1,61 @@
+//! Reads a gRPC server's schema from `.proto` and descriptor files.
+
+use std::path::{Path, PathBuf};
+
+use prost_reflect::{DescriptorPool, ServiceDescriptor};
+use protox::Compiler;
+use protox::file::{
+    ChainFileResolver, DescriptorSetFileResolver, GoogleFileResolver, IncludeFileResolver,
+};
+
+use super::{Schema, is_plumbing};
+use crate::config::UpstreamSettings;
+
+pub(super) fn schema(settings: &UpstreamSettings) -> Result<Schema, String> {
+    let real = |paths: &[String]| -> Result<Vec<PathBuf>, String> {
+        let paths = paths.iter().map(|path| settings.folder.join(path));
+        paths.map(|path| path.canonicalize().map_err(|error| unreadable(&path, error))).collect()
+    };
+    let mut services = compile(&real(&settings.protos)?, real(&settings.import_paths)?)?;
+    let mut pool = DescriptorPool::global();
+    for path in real(&settings.descriptors)? {
+        let bytes = std::fs::read(&path).map_err(|error| unreadable(&path, error))?;
+        let added = pool.decode_file_descriptor_set(&*bytes);
+        added.map_err(|error| unreadable(&path, error) + "; write it with --include_imports")?;
+    }
+    services.extend(pool.services());
+    services.retain(|service| !is_plumbing(service.full_name()));
+    Ok(Schema { services, unusable: Vec::new() })
+}
+
+/// The services of `protos` themselves, not of what they import.
+fn compile(
+    protos: &[PathBuf],
+    mut import_paths: Vec<PathBuf>,
+) -> Result<Vec<ServiceDescriptor>, String> {
+    for proto in protos {
+        if !import_paths.iter().any(|folder| proto.starts_with(folder)) {
+            import_paths.extend(proto.parent().map(Path::to_owned));
+        }
+    }
+    let mut resolver = ChainFileResolver::new();
+    for folder in import_paths {
+        resolver.add(IncludeFileResolver::new(folder));
+    }
+    resolver.add(GoogleFileResolver::new());
+    // So that a file can import our annotations without a copy of them.
+    resolver.add(DescriptorSetFileResolver::decode(flotilla_proto::DESCRIPTORS).expect("our own"));
+
+    let mut compiler = Compiler::with_file_resolver(resolver);
+    // Only the debug form has the file and line.
+    let compiled = compiler.include_source_info(true).open_files(protos);
+    compiled.map_err(|error| format!("cannot compile its protos: {error:?}"))?;
+    let pool = compiler.descriptor_pool();
+    let named = compiler.files().filter(|file| !file.is_import());
+    let files = named.filter_map(|file| pool.get_file_by_name(file.name()));
+    Ok(files.flat_map(|file| file.services().collect::<Vec<_>>()).collect())
+}
+
+fn unreadable(path: &Path, cause: impl std::fmt::Display) -> String {
+    format!("cannot read {}: {cause}", path.display())
+}

@@ -1,0 +1,70 @@
+//! Words rmcp's errors for an operator, without URLs, and tells which requests never left.
+
+use std::io;
+
+use flotilla_outbound::describe;
+use flotilla_runtime::Limits;
+use rmcp::ServiceError;
+use rmcp::model::ErrorCode;
+use rmcp::service::ClientInitializeError;
+use rmcp::transport::DynamicTransportError;
+use rmcp::transport::streamable_http_client::StreamableHttpError;
+use tonic::Code;
+
+use crate::upstream::{Fault, upstream_error};
+
+pub(super) const CLOSED: &str = "it closed the connection";
+
+pub(super) fn of_opening(error: ClientInitializeError) -> Fault {
+    Fault::NotSent(match error {
+        ClientInitializeError::LegacyFallbackFailed { fallback, .. } => {
+            return of_opening(*fallback);
+        }
+        ClientInitializeError::TransportError { error, .. } => {
+            of_transport(error, None).cause().into()
+        }
+        ClientInitializeError::ConnectionClosed(_) => CLOSED.into(),
+        ClientInitializeError::JsonRpcError(error) => format!("it refused: {}", error.message),
+        other => other.to_string(),
+    })
+}
+
+pub(super) fn of_request(error: ServiceError, limits: &Limits) -> Fault {
+    match error {
+        ServiceError::McpError(error) => {
+            let code = match error.code {
+                ErrorCode::INVALID_PARAMS => Code::InvalidArgument,
+                ErrorCode::METHOD_NOT_FOUND => Code::Unimplemented,
+                _ => Code::Aborted,
+            };
+            upstream_error(code, error.message)
+        }
+        ServiceError::ResponseTooLarge { .. } => Fault::Refused(limits.result_too_large()),
+        ServiceError::TransportSend(error) => of_transport(error, Some(limits)),
+        ServiceError::TransportClosed => Fault::Lost(CLOSED.into()),
+        other => Fault::Lost(other.to_string()),
+    }
+}
+
+fn of_transport(error: DynamicTransportError, limits: Option<&Limits>) -> Fault {
+    use StreamableHttpError::*;
+    let error = match error.error.downcast::<StreamableHttpError<reqwest::Error>>() {
+        Ok(error) => *error,
+        // A message is acted on only once its whole line has been written.
+        Err(other) if other.is::<io::Error>() => return Fault::NotSent(CLOSED.into()),
+        Err(other) => return Fault::Lost(other.to_string()),
+    };
+    match (error, limits) {
+        (Client(error), _) if error.is_connect() => Fault::NotSent(describe(error)),
+        (Client(error), _) => Fault::Lost(describe(error)),
+        (SessionExpired, _) => Fault::NotSent("it does not know its session".into()),
+        (AuthRequired(_), _) => Fault::NotSent("HTTP 401 Unauthorized; check its headers".into()),
+        (InsufficientScope(_), _) => Fault::NotSent("HTTP 403 Forbidden; check its headers".into()),
+        (ResponseBodyTooLarge { .. }, Some(limits)) => Fault::Refused(limits.result_too_large()),
+        (HttpStatus(error), _) => {
+            upstream_error(Code::Aborted, format!("The upstream answered HTTP {}.", error.status))
+        }
+        (UnexpectedServerResponse(answer), _) => Fault::Lost(crate::clipped(&answer, 300)),
+        (other, _) => Fault::Lost(other.to_string()),
+    }
+}
