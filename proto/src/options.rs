@@ -14,6 +14,11 @@ pub fn tool(method: &MethodDescriptor) -> Option<ToolOptions> {
     message(&method.options(), "flotilla.mcp.v1.tool")
 }
 
+/// Whether the method's request may be as large as a tool's result.
+pub fn takes_result(method: &MethodDescriptor) -> bool {
+    extension(&method.options(), "flotilla.mcp.v1.takes_result") == Some(&Value::Bool(true))
+}
+
 /// The field's limits and JSON form.
 pub fn field(field: &FieldDescriptor) -> FieldOptions {
     message(&field.options(), "flotilla.mcp.v1.field").unwrap_or_default()
