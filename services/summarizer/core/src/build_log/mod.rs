@@ -1,0 +1,114 @@
+//! Build and test logs, and stack traces: the verdict, and the blocks around failures.
+
+mod importance;
+mod signals;
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use foldhash::{HashMap, HashMapExt};
+use regex::Regex;
+
+use self::importance::Importance;
+use self::signals::Signal;
+use crate::clean::{pattern, sample, share};
+use crate::excerpt::{Excerpt, ranked};
+use crate::page::{counted, price};
+use crate::query::Query;
+use crate::shorten::{clip, clip_end, squeeze, window};
+
+/// What a runner puts before each line: the time, and in `gh run view` the job and step.
+static STAMP: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"^(?:[^\t]{1,80}\t[^\t]{1,80}\t\x{feff}?)?",
+        r"(?-u:\[?\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d([.,]\d+)?Z?\]?|\[\d\d:\d\d:\d\d\]) ?",
+    ))
+});
+
+pub struct BuildLog<'a> {
+    lines: Vec<&'a str>,
+    signals: Vec<Signal>,
+}
+
+/// Whether the lines come from a build, even though they have times or are wordy.
+pub fn is_from_runner(lines: &[&str]) -> bool {
+    static MARK: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(concat!(
+            r"^(##\[(group|error|section)\]|\[Pipeline\] |section_start:|test result: |=+ test session",
+            r"|(\[INFO\] )?BUILD (FAIL|SUCCESS)|g?make(\[[0-9]+\])?: |npm (ERR!|error) |--- FAIL: )",
+        ))
+    });
+    let ends = lines.iter().take(200).chain(lines.iter().rev().take(200));
+    ends.into_iter().any(|line| MARK.is_match(unstamped(line)))
+}
+
+fn unstamped(line: &str) -> &str {
+    STAMP.find(line).map_or(line, |stamp| &line[stamp.end()..])
+}
+
+impl<'a> BuildLog<'a> {
+    /// `None` if nothing in the lines speaks of a build.
+    pub fn parse(stamped: &[&'a str]) -> Option<Self> {
+        let lines: Vec<&str> = stamped.iter().map(|line| unstamped(line)).collect();
+        let signals: Vec<Signal> = lines.iter().map(|line| Signal::of(line)).collect();
+        let is_progress = |signal: &Signal| matches!(signal, Signal::Routine | Signal::Warning);
+        let is_build = signals.iter().any(|signal| signal.is_bad() || *signal == Signal::Success)
+            || share(sample(&signals, 500), is_progress) > 0.1
+            || is_from_runner(stamped);
+        (is_build && lines.len() > 3).then_some(Self { lines, signals })
+    }
+
+    pub fn summarize(&self, query: &Query, budget: usize) -> String {
+        let Importance { scores, similar } = Importance::of(self, query);
+        let errors = self.signals.iter().filter(|signal| signal.is_bad()).count();
+        let title = match errors {
+            0 => String::new(),
+            _ => format!(
+                "[{}, {errors} of them about failures]\n",
+                counted(self.lines.len(), "line")
+            ),
+        };
+        let mut excerpt = Excerpt::new(&self.lines, "line", budget.saturating_sub(price(&title)));
+        let mut endings = HashMap::new();
+        for index in ranked(&scores) {
+            if excerpt.is_full() {
+                break;
+            }
+            let line = self.lines[index];
+            let width = match self.signals[index] {
+                signal if signal.is_bad() => (budget / 3).clamp(120, 1200),
+                _ => (budget / 6).clamp(80, 500),
+            };
+            let shown = match query.find_identifier(line) {
+                Some(at) if line.len() > width => squeeze(&window(line, at..at, width / 2)),
+                _ if self.signals[index].is_bad() => {
+                    clip(&squeeze(&without_known_ending(line, &endings)), width).into_owned()
+                }
+                _ => clip(&squeeze(line), width).into_owned(),
+            };
+            let note = match similar.get(&index) {
+                Some(others @ 2..) => format!(" [+{others} similar]"),
+                _ => String::new(),
+            };
+            if excerpt.offer(index, format!("{shown}{note}\n"))
+                && let Some(ending) = ending_of(line)
+            {
+                endings.entry(ending).or_insert(line);
+            }
+        }
+        title + &excerpt.finish()
+    }
+}
+
+fn ending_of(line: &str) -> Option<&[u8]> {
+    line.as_bytes().last_chunk::<80>().map(|ending| &ending[..])
+}
+
+/// Many tests fail for one long reason, which is spelt out once.
+fn without_known_ending<'a>(line: &'a str, endings: &HashMap<&[u8], &str>) -> Cow<'a, str> {
+    let Some(known) = ending_of(line).and_then(|ending| endings.get(ending)) else {
+        return line.into();
+    };
+    let shared = line.bytes().rev().zip(known.bytes().rev()).take_while(|(a, b)| a == b).count();
+    clip_end(line, line.len() - shared + 30)
+}

@@ -1,0 +1,79 @@
+//! Shrinks a tool's output to a token budget, by extraction: it invents nothing.
+//!
+//! [`summarize`] detects the [`Kind`] of content, selects by relevance and importance, and packs
+//! by exact token count. Its own words, such as the marks of omissions, stand in square brackets.
+//!
+//! ```
+//! let rows: String = (1..=900).map(|n| format!("w{n},{}\n", n * 7)).collect();
+//! let table = format!("worker,jobs\n{rows}");
+//!
+//! let summary = flotilla_summarizer_core::summarize(&table, 100, "How many jobs has w500?");
+//! assert!(summary.text.contains("w500 | 3500"));
+//! ```
+
+mod build_log;
+mod clean;
+mod detect;
+mod diff;
+mod excerpt;
+mod page;
+mod plain;
+mod prose;
+mod query;
+mod records;
+mod relevance;
+mod service_log;
+mod shorten;
+mod template;
+
+use flotilla_tokens::{count, fits, head, head_and_tail};
+
+use crate::detect::Content;
+pub use crate::detect::Kind;
+use crate::query::Query;
+
+/// What is left of a text.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Summary {
+    /// Never more than the budget.
+    pub text: String,
+    /// What the original was taken for.
+    pub kind: Kind,
+}
+
+/// Shrinks `text` to `max_tokens`, keeping first what `context` asks for. A text within the
+/// budget is returned as it is.
+pub fn summarize(text: &str, max_tokens: usize, context: &str) -> Summary {
+    extract(text, max_tokens, &Query::new(context), 0)
+}
+
+/// The start of `text` within `max_tokens`, in whole lines unless that wastes much of the page.
+/// With a budget of four or more, it is empty only if `text` is.
+pub fn first_page(text: &str, max_tokens: usize) -> &str {
+    let page = head(text, max_tokens);
+    let lines = &page[..page.rfind('\n').map_or(0, |at| at + 1)];
+    let is_better = page.len() < text.len() && lines.len() * 4 > page.len() * 3;
+    if is_better && fits(lines, max_tokens) { lines } else { page }
+}
+
+/// `depth` counts the JSON strings that `text` was found inside.
+fn extract(text: &str, max_tokens: usize, query: &Query, depth: usize) -> Summary {
+    const ATTEMPTS: usize = 3;
+
+    if fits(text, max_tokens) {
+        return Summary { text: text.to_owned(), kind: Kind::Text };
+    }
+    let cleaned = clean::clean(text);
+    let content = Content::of(&cleaned, query, depth);
+    // Parts are priced one by one, and the whole can cost a little more than their sum.
+    let mut budget = max_tokens;
+    for _ in 0..ATTEMPTS {
+        let summary = content.summarize(query, budget);
+        match count(&summary).saturating_sub(max_tokens) {
+            0 if summary.trim().is_empty() => break,
+            0 => return Summary { text: summary, kind: content.kind() },
+            excess => budget = budget.saturating_sub(excess + budget / 50),
+        }
+    }
+    Summary { text: head_and_tail(text, max_tokens), kind: Kind::Text }
+}

@@ -1,0 +1,191 @@
+//! Shows rows within a budget: as a table with as many columns as fit or, for a few wide
+//! records, field by field. A value always stands under or beside its name.
+
+use super::profile::{Form, by_usefulness, identity};
+use super::question::Question;
+use super::table::Table;
+use crate::page::{MARK_TOKENS, Page, counted, total_within};
+use crate::shorten::{clip, window};
+
+/// The widths in bytes to which cells are cut, until all the rows fit.
+const WIDTHS: [usize; 3] = [400, 160, 90];
+/// A table with more columns is hard to read.
+const MAX_COLUMNS: usize = 14;
+/// Of a record's addresses and encoded ids, those that nobody has asked for.
+const MAX_LINKS: usize = 4;
+/// A longer value is a text of its own, and is summarized.
+const LONG_VALUE: usize = 600;
+
+pub struct Layout<'a> {
+    pub table: &'a Table<'a>,
+    pub question: &'a Question<'a>,
+    pub identity: Vec<usize>,
+    pub by_usefulness: Vec<usize>,
+}
+
+/// Rows that belong together.
+pub struct Section {
+    pub title: String,
+    pub rows: Vec<usize>,
+    /// The columns without which the rows answer nothing, the most needed first.
+    pub columns: Vec<usize>,
+}
+
+pub fn one_line(value: &str) -> String {
+    value.replace('\r', "").replace('\n', "\\n")
+}
+
+pub fn without_repeats(places: impl IntoIterator<Item = usize>) -> Vec<usize> {
+    let mut seen = foldhash::HashSet::default();
+    places.into_iter().filter(|&place| seen.insert(place)).collect()
+}
+
+impl<'a> Layout<'a> {
+    pub fn new(table: &'a Table<'a>, question: &'a Question<'a>) -> Self {
+        Self { table, question, identity: identity(table), by_usefulness: by_usefulness(table) }
+    }
+
+    /// What it takes to show every row of `section`, if that is at most `budget`.
+    pub fn price(&self, section: &Section, budget: usize) -> Option<usize> {
+        let lines = self.lines(&section.rows, &section.columns, WIDTHS[1]);
+        let title = crate::page::price(&section.title) + 2 * MARK_TOKENS;
+        Some(title + total_within(lines, budget.checked_sub(title)?)?)
+    }
+
+    pub fn show(&self, section: &Section, budget: usize) -> String {
+        let mut page = Page::new(budget);
+        if !page.push_leaving(&section.title, MARK_TOKENS) || section.rows.is_empty() {
+            return page.finish();
+        }
+        let (rows, columns) = (section.rows.len(), &self.table.columns);
+        let is_better_by_field = match columns.len() {
+            ..=MAX_COLUMNS => {
+                rows <= 10 && columns.iter().any(|column| column.profile().mean_bytes > LONG_VALUE)
+            }
+            _ => rows <= 2,
+        };
+        if is_better_by_field && page.left() / rows >= 100 {
+            for (done, &row) in section.rows.iter().enumerate() {
+                page.push(&self.record(row, &section.columns, page.left() / (rows - done) - 1));
+            }
+        } else {
+            self.write_table(section, &mut page);
+        }
+        page.finish()
+    }
+
+    fn write_table(&self, section: &Section, page: &mut Page) {
+        let rows = &section.rows;
+        let room = page.left().saturating_sub(MARK_TOKENS + 2);
+        let fits = |columns: &[usize], width| {
+            total_within(self.lines(rows, columns, width), room).is_some()
+        };
+
+        let mut columns = section.columns.clone();
+        let width = WIDTHS.into_iter().find(|&width| fits(&columns, width));
+        if let Some(width) = width {
+            let is_narrow = self.table.columns.len() <= MAX_COLUMNS;
+            let varies = |&place: &usize| {
+                let column = &self.table.columns[place];
+                is_narrow || rows.iter().any(|&row| column.get(row) != column.get(rows[0]))
+            };
+            let wished = self.question.columns(4).chain(self.identity.iter().copied());
+            let useful = self.by_usefulness.iter().copied().take(3 * MAX_COLUMNS).filter(varies);
+            for extra in without_repeats(wished.chain(useful)).into_iter().take(2 * MAX_COLUMNS) {
+                let wider = [&columns[..], &[extra]].concat();
+                if wider.len() <= MAX_COLUMNS && !columns.contains(&extra) && fits(&wider, width) {
+                    columns = wider;
+                }
+            }
+        }
+        let width = width.unwrap_or(WIDTHS[WIDTHS.len() - 1]);
+        // On a very small page, a few rows are worth more than a whole header.
+        while columns.len() > 1
+            && total_within(self.lines(rows, &columns, width).take(2), room).is_none()
+        {
+            columns.pop();
+        }
+
+        let hidden = self.table.columns.len() - columns.len();
+        let mut lines = self.lines(rows, &columns, width);
+        let mark = if hidden > 0 {
+            format!(" [… {}]", counted(hidden, "more column"))
+        } else {
+            String::new()
+        };
+        let has_header =
+            page.push_leaving(&(lines.next().unwrap_or_default() + &mark), MARK_TOKENS);
+        page.push_list(lines.take_while(|_| has_header), rows.len(), "row");
+    }
+
+    /// The header, then the rows.
+    fn lines(
+        &self,
+        rows: &[usize],
+        columns: &[usize],
+        width: usize,
+    ) -> impl Iterator<Item = String> {
+        let mut columns = columns.to_vec();
+        columns.sort_unstable();
+        let header: Vec<String> =
+            columns.iter().map(|&place| one_line(&self.table.columns[place].name)).collect();
+        let rows = rows.iter().map(move |&row| {
+            let cells =
+                columns.iter().map(|&place| self.cell(self.table.columns[place].get(row), width));
+            cells.collect::<Vec<_>>().join(" | ")
+        });
+        [header.join(" | ")].into_iter().chain(rows)
+    }
+
+    fn cell(&self, value: &str, width: usize) -> String {
+        let named =
+            (value.len() > width).then(|| self.question.query.find_identifier(value)).flatten();
+        let shown = named.map_or_else(|| clip(value, width), |at| window(value, at..at, width / 2));
+        one_line(&shown).replace('|', "\\|")
+    }
+
+    fn record(&self, row: usize, needed: &[usize], budget: usize) -> String {
+        let columns = &self.table.columns;
+        let wished = needed
+            .iter()
+            .copied()
+            .chain(self.question.columns(4))
+            .chain(self.identity.iter().copied());
+        let mut places = without_repeats(wished.chain(self.by_usefulness.iter().copied()));
+        places.retain(|&place| !columns[place].get(row).is_empty());
+        let total = places.len();
+        let mut links = 0;
+        places.retain(|place| {
+            let is_link = columns[*place].profile().form == Form::Opaque && !needed.contains(place);
+            links += usize::from(is_link);
+            !is_link || links <= MAX_LINKS
+        });
+        let long: Vec<usize> = places
+            .extract_if(.., |&mut place| columns[place].get(row).len() > LONG_VALUE)
+            .collect();
+
+        let mut page = Page::new(budget.saturating_sub(MARK_TOKENS));
+        let for_texts = if long.is_empty() { 0 } else { budget / 2 };
+        let mut shown = 0;
+        for (turn, &place) in places.iter().enumerate().take(budget) {
+            let indent = if turn == 0 { "- " } else { "  " };
+            let line =
+                format!("{indent}{}: {}", columns[place].name, one_line(columns[place].get(row)));
+            shown += usize::from(
+                page.push_leaving(&line, if turn < needed.len() { 0 } else { for_texts }),
+            );
+        }
+        for (done, &place) in long.iter().enumerate().take(3) {
+            let title = format!("  {}:", columns[place].name);
+            let room = (page.left() / (long.len().min(3) - done))
+                .saturating_sub(crate::page::price(&title) + 2);
+            let text =
+                crate::extract(columns[place].get(row), room, self.question.query, usize::MAX).text;
+            shown += usize::from(room >= 20 && page.push(&format!("{title}\n{text}")));
+        }
+        match total - shown {
+            0 => page.finish(),
+            hidden => format!("{}\n  [… {}]", page.finish(), counted(hidden, "more field")),
+        }
+    }
+}

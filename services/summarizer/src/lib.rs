@@ -1,0 +1,30 @@
+//! The summarizer service: `flotilla-summarizer-core`, an optional LLM, and a store of originals.
+
+mod llm;
+mod service;
+mod settings;
+mod store;
+mod workers;
+
+use flotilla_database::Location;
+use flotilla_proto::summarizer::v1::summarizer_service_server::SummarizerServiceServer;
+use flotilla_runtime::Node;
+
+use crate::llm::Llm;
+pub use crate::llm::SetupError;
+use crate::service::Summarizer;
+pub use crate::settings::{LlmSettings, Settings};
+use crate::store::Store;
+use crate::workers::Workers;
+
+/// Hosts the service on `node`. The database and the vocabulary are opened on first use.
+pub fn host(node: &Node, settings: &Settings, database: &Location) -> Result<(), SetupError> {
+    let llm = settings.llm.as_ref().map(Llm::new).transpose()?;
+    let store = Store::new(database, settings);
+    tokio::spawn(node.stopping().clone().run_until_cancelled_owned(store.clone().keep_tidy()));
+
+    let server = SummarizerServiceServer::new(Summarizer { store, llm, workers: Workers::new() });
+    let largest = node.limits().message_bytes().max(node.limits().request_with_result_bytes());
+    node.host(server.max_decoding_message_size(largest));
+    Ok(())
+}
