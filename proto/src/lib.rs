@@ -18,7 +18,9 @@ macro_rules! package {
 
 package!(analyzer, "flotilla.analyzer.v1");
 package!(mcp, "flotilla.mcp.v1");
+package!(memory, "flotilla.memory.v1");
 package!(registry, "flotilla.registry.v1");
+package!(stats, "flotilla.stats.v1");
 package!(summarizer, "flotilla.summarizer.v1");
 
 /// Every contract as an encoded `FileDescriptorSet`, with imports, comments and options.
