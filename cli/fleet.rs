@@ -18,10 +18,11 @@ use crate::settings::Settings;
 pub enum Service {
     Analyzer,
     Registry,
+    Summarizer,
 }
 
 impl Service {
-    pub const ALL: [Self; 2] = [Self::Analyzer, Self::Registry];
+    pub const ALL: [Self; 3] = [Self::Analyzer, Self::Registry, Self::Summarizer];
 
     async fn host(
         self,
@@ -36,6 +37,9 @@ impl Service {
             }
             Self::Registry => {
                 Ok(flotilla_registry::host(node, &settings.registry, &location, embedder.clone())?)
+            }
+            Self::Summarizer => {
+                Ok(flotilla_summarizer::host(node, &settings.summarizer, &location)?)
             }
         }
     }

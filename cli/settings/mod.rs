@@ -33,6 +33,7 @@ pub struct Settings {
     pub adapter: flotilla_adapter::Settings,
     pub analyzer: flotilla_analyzer::Settings,
     pub registry: flotilla_registry::Settings,
+    pub summarizer: flotilla_summarizer::Settings,
     pub search: flotilla_search::Settings,
 }
 
@@ -54,6 +55,7 @@ impl Default for Settings {
             adapter: flotilla_adapter::Settings::default(),
             analyzer: flotilla_analyzer::Settings::default(),
             registry: flotilla_registry::Settings::default(),
+            summarizer: flotilla_summarizer::Settings::default(),
             search: flotilla_search::Settings::default(),
         }
     }
@@ -108,6 +110,6 @@ impl Settings {
 
     /// What is wrong with values that have the right type.
     fn problems(&self) -> Vec<String> {
-        [self.limits.problems(), self.registry.problems()].concat()
+        [self.limits.problems(), self.registry.problems(), self.summarizer.problems()].concat()
     }
 }

@@ -16,4 +16,6 @@ mod manual;
 mod progress;
 mod protocol;
 mod real_clients;
+mod summarizer;
+mod summarizer_llm;
 mod tools_from_descriptors;

@@ -23,7 +23,7 @@ fn vocabulary() -> &'static CoreBpe {
 
 /// The tokens in `text`.
 ///
-/// The count is exact, except that 64 KiB without the end of a word are counted on their own,
+/// The count is exact, except that 16 KiB without the end of a word are counted on their own,
 /// which can cost a token more.
 pub fn count(text: &str) -> usize {
     chunk_counts(text).sum()
@@ -155,7 +155,8 @@ mod tests {
         assert_eq!(start.len() + gone.parse::<usize>().unwrap() + end.len(), text.len());
     }
 
-    const TEXT: &str = "([a-cA-C]{1,5}|[0-9]{1,5}|[ \t\r\n]{1,3}|'s|[/.,{\"-]{1,2}|\\PC|[天я🦀])*";
+    const TEXT: &str =
+        "([a-cA-C]{1,5}|[0-9]{1,5}|[ \t\r\n]{1,3}|'s|[/.,{\"-]{1,2}|\\PC|[天。я🦀])*";
 
     proptest! {
         #![proptest_config(ProptestConfig {

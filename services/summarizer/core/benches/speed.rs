@@ -1,4 +1,4 @@
-//! The time to count and summarize each kind of output, at 1 MB and at 10 MB, on one thread.
+//! The CPU time to count and summarize each kind of output, at 1 MB and at 10 MB.
 //!
 //! `cargo bench -p flotilla-summarizer-core --bench speed -- FOLDER` grows each file in the
 //! folder's `inputs` to those sizes. Some texts that are hard on tokenizers and parsers follow.
@@ -7,10 +7,11 @@
 
 use std::hint::black_box;
 use std::path::PathBuf;
-use std::time::Instant;
+
 use std::{env, fs};
 
 use anyhow::{Context, Result};
+use cpu_time::ThreadTime;
 use flotilla_summarizer_core::summarize;
 
 const MB: usize = 1_000_000;
@@ -33,29 +34,33 @@ fn main() -> Result<()> {
     ];
     inputs.extend(hard.map(|(name, unit)| (name.to_owned(), unit.to_owned())));
 
-    println!(
-        "{:40} {:12} {:>10} {:>10} {:>6}",
-        "ms per MB", "kind", "at 1 MB", "at 10 MB", "ratio"
-    );
+    println!("{:38} {:12} {:>8} {:>8} {:>8}", "ms per MB", "kind", "counting", "1 MB", "10 MB");
     for (name, text) in &inputs {
-        let (kind, small) = measure(&grown(text, MB), 3);
-        let (_, large) = measure(&grown(text, 10 * MB), 1);
-        println!("{name:40} {kind:12} {small:10.1} {large:10.1} {:6.2}", large / small);
+        let [small, large] = [MB, 10 * MB].map(|bytes| grown(text, bytes));
+        let kind = summarize(&small, 2000, "").kind.name();
+        let counting = cost(&small, 3, flotilla_tokens::count);
+        // As the service does it, with the slower of the questions.
+        let [small, large] = [(small, 3), (large, 1)].map(|(text, runs)| {
+            let costs = QUESTIONS.map(|question| {
+                cost(&text, runs, |text| {
+                    (flotilla_tokens::count(text), summarize(text, 2000, question))
+                })
+            });
+            costs[0].max(costs[1])
+        });
+        println!("{name:38} {kind:12} {counting:8.0} {small:8.0} {large:8.0}");
     }
     Ok(())
 }
 
-/// The kind, and the milliseconds per MB of the slower question.
-fn measure(text: &str, runs: usize) -> (&'static str, f64) {
-    let mut kind = "";
-    let mut time = |question| {
-        let start = Instant::now();
-        black_box(flotilla_tokens::count(text));
-        kind = summarize(text, 2000, question).kind.name();
+/// Milliseconds per MB, in the best of `runs`.
+fn cost<T>(text: &str, runs: usize, work: impl Fn(&str) -> T) -> f64 {
+    let run = |_| {
+        let start = ThreadTime::now();
+        black_box(work(text));
         start.elapsed().as_secs_f64() * 1000.0 * MB as f64 / text.len() as f64
     };
-    let best = QUESTIONS.map(|question| (0..runs).map(|_| time(question)).fold(f64::MAX, f64::min));
-    (kind, best[0].max(best[1]))
+    (0..runs).map(run).fold(f64::MAX, f64::min)
 }
 
 /// Repeats the records of JSON, and the whole of anything else.

@@ -64,7 +64,10 @@ impl<'a> Content<'a> {
             Self::Table(table)
         } else if service_log::is_timed(&lines) && !build_log::is_from_runner(&lines) {
             Self::ServiceLog(lines)
-        } else if prose::is_prose(&lines) && !build_log::is_from_runner(&lines) {
+        } else if prose::is_prose(&lines)
+            && !build_log::is_from_runner(&lines)
+            && !build_log::ends_in_failure(&lines)
+        {
             Self::Prose(text)
         } else if let Some(log) = BuildLog::parse(&lines) {
             Self::BuildLog(log)

@@ -99,12 +99,20 @@ pub fn stem(word: &str) -> String {
 
 /// A hash of the first two letters, which no stemmer changes, that ignores their case.
 fn opening(word: &str) -> usize {
-    let fold = |c: char| if c.is_ascii() { c as usize | 0x20 } else { lower(c) as usize };
-    word.chars().take(2).fold(0, |hash, c| hash * 67 + fold(c)) % (1 << 12)
+    word.chars().take(2).fold(0, |hash, c| hash * 67 + lower(c) as usize) % (1 << 12)
 }
 
+// Unicode's tables are slow to search, so the common scripts go around them.
 fn lower(c: char) -> char {
-    if is_unspaced(c) { c } else { c.to_lowercase().next().unwrap_or(c) }
+    match c {
+        'А'..='Я' => char::from_u32(c as u32 + 32).unwrap_or(c),
+        _ if matches!(c, 'а'..='я') || is_unspaced(c) => c,
+        _ => c.to_lowercase().next().unwrap_or(c),
+    }
+}
+
+fn is_spaced_letter(c: char) -> bool {
+    matches!(c, 'А'..='я') || (!is_unspaced(c) && c.is_alphanumeric())
 }
 
 /// Whether finding the words in this character's script would take a dictionary.
@@ -118,7 +126,7 @@ pub fn for_each_word<'a>(text: &'a str, mut visit: impl FnMut(&'a str)) {
     let mut start = None;
     let mut previous = ' ';
     for (at, c) in text.char_indices() {
-        let is_letter = !is_unspaced(c) && c.is_alphanumeric();
+        let is_letter = is_spaced_letter(c);
         let is_hump = previous.is_ascii_lowercase() && c.is_ascii_uppercase();
         if let Some(from) = start.take_if(|_| !is_letter || is_hump) {
             visit(&text[from..at]);

@@ -42,6 +42,12 @@ pub fn is_from_runner(lines: &[&str]) -> bool {
     ends.into_iter().any(|line| MARK.is_match(unstamped(line)))
 }
 
+/// Some tools explain themselves in whole sentences before they fail.
+pub fn ends_in_failure(lines: &[&str]) -> bool {
+    let last = lines.iter().rev().filter(|line| !line.trim().is_empty()).take(3);
+    last.filter(|line| line.len() < 200).any(|line| Signal::of(line).is_bad())
+}
+
 fn unstamped(line: &str) -> &str {
     STAMP.find(line).map_or(line, |stamp| &line[stamp.end()..])
 }

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::RegexSet;
+use regex::bytes::{Regex, RegexBuilder};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Signal {
@@ -25,7 +25,7 @@ pub enum Signal {
 }
 
 /// The first that matches decides.
-const RULES: [(Signal, &str); 9] = [
+const RULES: [(Signal, &str); 8] = [
     (
         Signal::Verdict,
         r"(?i:\b[1-9]\d* (of \d+ )?([a-z]+ )?(failed|failing|failures?|errors?|problems?)\b[^\w/-]*($|[,;(]|\. |in |generated|found| \d))
@@ -79,21 +79,20 @@ const RULES: [(Signal, &str); 9] = [
         |not found|no such|denied|refused|timed out|timeout of|invalid|missing|unexpected|mismatch\w*
         |expected|received|conflict\w*|killed|unresolved|out of memory|no space left)([\s:,!)]|\. |\.*$))",
     ),
-    (Signal::Plain, ""),
 ];
 
-static MATCHER: LazyLock<RegexSet> = LazyLock::new(|| {
-    let sources = RULES.map(|(_, source)| {
+/// As one set, or with Unicode's classes, the rules have too many states to be matched quickly.
+static MATCHERS: LazyLock<[(Signal, Regex); 8]> = LazyLock::new(|| {
+    RULES.map(|(signal, source)| {
         let source: String = source.lines().map(str::trim_start).collect();
-        // Unicode's idea of a word would slow every rule down.
-        source.replace(r"\b", r"(?-u:\b)").replace(r"\w", "[0-9A-Za-z_]").replace(r"\d", "[0-9]")
-    });
-    RegexSet::new(sources).expect("valid patterns")
+        (signal, RegexBuilder::new(&source).unicode(false).build().expect("a valid pattern"))
+    })
 });
 
 impl Signal {
     pub fn of(line: &str) -> Self {
-        MATCHER.matches(line).iter().next().map_or(Self::Plain, |rule| RULES[rule].0)
+        let mut rules = MATCHERS.iter().filter(|_| !line.is_empty());
+        rules.find(|(_, rule)| rule.is_match(line.as_bytes())).map_or(Self::Plain, |rule| rule.0)
     }
 
     pub fn is_bad(self) -> bool {

@@ -25,7 +25,10 @@ pub fn is_prose(lines: &[&str]) -> bool {
 
 fn is_wordy(line: &str) -> bool {
     let is_word = |word: &str| {
-        word.trim_matches(|c: char| c.is_ascii_punctuation()).chars().all(char::is_alphabetic)
+        !word
+            .trim_matches(|c: char| c.is_ascii_punctuation())
+            .bytes()
+            .any(|byte| byte.is_ascii() && !byte.is_ascii_alphabetic())
     };
     let words = line.split_whitespace();
     (words.clone().count() >= 7 && share(words, is_word) > 0.7)

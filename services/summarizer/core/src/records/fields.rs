@@ -54,7 +54,7 @@ pub fn members(value: &RawValue) -> Vec<Member<'_>> {
             entries.map(|entry| entry.map(|(key, value)| (text_of(key), value))).collect()
         }
     }
-    if !is_object(value) {
+    if !is_object(value) || value.get() == "{}" {
         return Vec::new();
     }
     serde_json::Deserializer::from_str(value.get()).deserialize_map(Members).unwrap_or_default()
@@ -74,37 +74,37 @@ pub fn flatten<'a>(
     depth: usize,
     visit: &mut impl FnMut(&str, usize, Cow<'a, str>),
 ) {
-    let parent = path.len();
     if depth >= MAX_DEPTH || !(is_object(value) || is_array(value)) {
         return visit(path, depth.saturating_sub(1), text_of(value));
     }
-    flatten_members(members(value), path, depth, visit);
+    if is_object(value) {
+        return flatten_members(members(value), path, depth, visit);
+    }
     let elements = elements(value);
-    if depth > 0
-        && is_array(value)
-        && !elements.iter().any(|item| is_object(item) || is_array(item))
-    {
+    if depth > 0 && !elements.iter().any(|item| is_object(item) || is_array(item)) {
         let texts: Vec<_> = elements.into_iter().map(text_of).collect();
         return visit(path, depth - 1, texts.join(", ").into());
     }
-    let types = types_of(&elements);
-    for (index, element) in elements.into_iter().enumerate() {
-        let key = types
-            .as_ref()
-            .map_or_else(|| index.to_string().into(), |types| clip(&types[index], 40));
+    let objects: Vec<Vec<Member>> = elements.iter().map(|element| members(element)).collect();
+    let types = types_of(&objects);
+    let parent = path.len();
+    for (index, (element, mut members)) in elements.into_iter().zip(objects).enumerate() {
+        let key = match &types {
+            Some(types) => clip(&types[index], 40),
+            None => index.to_string().into(),
+        };
         path.extend(["[", &key, "]"]);
-        if types.is_some() {
-            let others = members(element).into_iter().filter(|(key, _)| !is_type(key));
-            flatten_members(others, path, depth + 1, visit);
-        } else {
-            flatten(element, path, depth + 1, visit);
+        members.retain(|(key, _)| types.is_none() || !is_type(key));
+        match is_object(element) {
+            true => flatten_members(members, path, depth + 1, visit),
+            false => flatten(element, path, depth + 1, visit),
         }
         path.truncate(parent);
     }
 }
 
 fn flatten_members<'a>(
-    members: impl IntoIterator<Item = Member<'a>>,
+    members: Vec<Member<'a>>,
     path: &mut String,
     depth: usize,
     visit: &mut impl FnMut(&str, usize, Cow<'a, str>),
@@ -123,11 +123,11 @@ fn is_type(key: &str) -> bool {
 
 /// Where each element has a type of its own, that is a better name for it than its index, which
 /// differs from record to record: `conditions[Ready].status`.
-fn types_of<'a>(elements: &[&'a RawValue]) -> Option<Vec<Cow<'a, str>>> {
-    let type_of = |element: &&'a RawValue| {
-        let mut members = Some(members(element)).filter(|members| members.len() > 1)?.into_iter();
-        members.find(|(key, _)| is_type(key)).map(|(_, value)| text_of(value))
+fn types_of<'a>(objects: &[Vec<Member<'a>>]) -> Option<Vec<Cow<'a, str>>> {
+    let type_of = |members: &Vec<Member<'a>>| {
+        let (_, value) = members.iter().find(|(key, _)| is_type(key))?;
+        (members.len() > 1).then(|| text_of(value))
     };
-    let types: Vec<_> = elements.iter().map(type_of).collect::<Option<_>>()?;
+    let types: Vec<_> = objects.iter().map(type_of).collect::<Option<_>>()?;
     (types.len() > 1 && types.iter().collect::<HashSet<_>>().len() == types.len()).then_some(types)
 }

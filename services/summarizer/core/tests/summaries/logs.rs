@@ -96,3 +96,10 @@ fn a_log_inside_json_is_read_as_a_log() {
     let reply = serde_json::json!({"exit_code": 101, "stdout": build_log()}).to_string();
     assert_has(&summary(&reply, 250, "", Kind::Json), &["exit_code: 101", "\n  left: 180\n"]);
 }
+
+#[test]
+fn a_wordy_log_that_ends_in_failure_is_not_prose() {
+    let log = lines(90, |_| "The installer is now looking at one more of your packages.".into());
+    let summary = summary(&format!("{log}error: no disk\n"), 100, "installer", Kind::BuildLog);
+    assert_has(&summary, &["error: no disk"]);
+}
