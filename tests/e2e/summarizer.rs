@@ -73,7 +73,7 @@ async fn pages_restore_the_original_and_a_query_searches_it(topology: Topology) 
 }
 
 async fn a_tool_is_summarized_and_read_again(topology: Topology) {
-    let fleet = Fleet::start(topology, "[search]\ndownload = false").await;
+    let fleet = Fleet::start(topology, "").await;
     // With a budget that large, this tool echoes its text.
     let echo = json!({"text": log(), "max_tokens": 50_000});
     let call = json!({"tool_name": "summarize_text", "arguments": echo, "max_tokens": 300});

@@ -2,6 +2,8 @@
 
 use super::{Home, Http, MODERN, Process, Topology};
 
+pub const SERVICES: &[&str] = &["analyzer", "registry", "summarizer"];
+
 pub struct Fleet {
     pub adapter: Process,
     /// `None` when it shares the adapter's process.
@@ -19,9 +21,12 @@ impl Fleet {
             let adapter = Process::start(&mut home.flotilla(&["up"])).await;
             return Self { adapter, services: None, home };
         }
-        let services = Process::start(&mut home.flotilla(&["serve", "analyzer"])).await;
+        let services = Process::start(home.flotilla(&["serve"]).args(SERVICES)).await;
         let mut adapter = home.flotilla(&["serve", "adapter"]);
-        adapter.env("FLOTILLA_ENDPOINTS__ANALYZER", format!("http://{}", services.grpc));
+        for service in SERVICES {
+            let variable = format!("FLOTILLA_ENDPOINTS__{}", service.to_uppercase());
+            adapter.env(variable, format!("http://{}", services.grpc));
+        }
         Self { adapter: Process::start(&mut adapter).await, services: Some(services), home }
     }
 

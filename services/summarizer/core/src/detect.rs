@@ -58,16 +58,15 @@ impl<'a> Content<'a> {
             return Self::Json(json);
         }
         let lines: Vec<&str> = text.lines().collect();
+        // A build may print a table of coverage, stamp its lines, or explain itself at length.
+        let is_build = build_log::is_from_runner(&lines) || build_log::ends_in_verdict(&lines);
         if let Some(diff) = Diff::parse(&lines) {
             Self::Diff(diff)
-        } else if let Some(table) = records::parse_table(text, &lines) {
+        } else if let Some(table) = records::parse_table(text, &lines, is_build) {
             Self::Table(table)
         } else if service_log::is_timed(&lines) && !build_log::is_from_runner(&lines) {
             Self::ServiceLog(lines)
-        } else if prose::is_prose(&lines)
-            && !build_log::is_from_runner(&lines)
-            && !build_log::ends_in_failure(&lines)
-        {
+        } else if !is_build && prose::is_prose(&lines) && !build_log::ends_in_failure(&lines) {
             Self::Prose(text)
         } else if let Some(log) = BuildLog::parse(&lines) {
             Self::BuildLog(log)

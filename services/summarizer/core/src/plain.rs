@@ -1,6 +1,6 @@
 //! Text of no known kind: the places that the question names, then head and tail.
 
-use flotilla_tokens::head_and_tail;
+use flotilla_tokens::{fits, head_and_tail};
 
 use crate::excerpt::{Excerpt, ranked};
 use crate::query::Query;
@@ -11,7 +11,7 @@ const PART_BYTES: usize = 300;
 const REACH: (usize, usize) = (3, 20);
 
 pub fn summarize(text: &str, query: &Query, budget: usize) -> String {
-    if query.terms.is_empty() {
+    if query.terms.is_empty() || fits(text, budget) {
         return head_and_tail(text, budget);
     }
     let parts: Vec<&str> = text.split_inclusive('\n').flat_map(parts_of).collect();

@@ -41,43 +41,64 @@ impl Terms {
     }
 
     /// How well each passage answers, from 0 for no shared word to 1 for the best.
-    pub fn scores<'a>(&self, passages: impl ExactSizeIterator<Item = &'a str>) -> Vec<f32> {
-        let mut scores = vec![0.0; passages.len()];
-        if self.is_empty() {
-            return scores;
-        }
+    pub fn scores<'a>(&self, passages: impl Iterator<Item = &'a str>) -> Vec<f32> {
+        self.find(passages).scores()
+    }
+
+    pub fn find<'a>(&self, passages: impl Iterator<Item = &'a str>) -> Hits {
         let mut known = HashMap::new();
-        let mut postings = vec![Vec::<(usize, f32)>::new(); self.stems.len()];
-        let mut lengths = Vec::with_capacity(scores.len());
+        let mut hits = Hits { by_term: vec![Vec::new(); self.stems.len()], lengths: Vec::new() };
         for (index, passage) in passages.enumerate() {
-            lengths.push(passage.len());
-            for_each_word(passage, |word| {
+            hits.lengths.push(passage.len());
+            for_each_word(if self.is_empty() { "" } else { passage }, |word| {
                 if self.openings[opening(word)]
                     && let Some(term) = *known.entry(word).or_insert_with(|| self.position(word))
                 {
-                    match postings[term].last_mut() {
-                        Some((last, repeats)) if *last == index => *repeats += 1.0,
-                        _ => postings[term].push((index, 1.0)),
-                    }
+                    hits.by_term[term].push(index);
                 }
             });
         }
-
-        let mean_length = lengths.iter().sum::<usize>() as f32 / lengths.len() as f32;
-        for posting in postings {
-            let weight = rarity(posting.len(), scores.len());
-            for (index, repeats) in posting {
-                let length = 1.0 - B + B * lengths[index] as f32 / mean_length;
-                scores[index] += weight * repeats / (repeats + K1 * length);
-            }
-        }
-        let best = scores.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
-        scores.iter().map(|score| score / best).collect()
+        hits
     }
 
     fn position(&self, word: &str) -> Option<usize> {
         let stem = stem(word);
         self.stems.iter().position(|known| *known == stem)
+    }
+}
+
+/// Where the terms stand in some passages.
+pub struct Hits {
+    /// The passage of each occurrence, in order.
+    by_term: Vec<Vec<usize>>,
+    lengths: Vec<usize>,
+}
+
+impl Hits {
+    /// The hits in longer passages, each of which joins so many of these.
+    pub fn joined(&self, sizes: impl Iterator<Item = usize>) -> Self {
+        let (mut owners, mut lengths) = (Vec::new(), Vec::new());
+        for (owner, size) in sizes.enumerate() {
+            lengths.push(self.lengths[owners.len()..][..size].iter().sum());
+            owners.resize(owners.len() + size, owner);
+        }
+        let by_term = self.by_term.iter().map(|hits| hits.iter().map(|&hit| owners[hit]).collect());
+        Self { by_term: by_term.collect(), lengths }
+    }
+
+    pub fn scores(&self) -> Vec<f32> {
+        let mut scores = vec![0.0; self.lengths.len()];
+        let mean_length = self.lengths.iter().sum::<usize>() as f32 / scores.len() as f32;
+        for hits in &self.by_term {
+            let by_passage = hits.chunk_by(|a, b| a == b);
+            let weight = rarity(by_passage.clone().count(), scores.len());
+            for (index, repeats) in by_passage.map(|hits| (hits[0], hits.len() as f32)) {
+                let length = 1.0 - B + B * self.lengths[index] as f32 / mean_length;
+                scores[index] += weight * repeats / (repeats + K1 * length);
+            }
+        }
+        let best = scores.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
+        scores.iter().map(|score| score / best).collect()
     }
 }
 

@@ -42,10 +42,17 @@ pub fn is_from_runner(lines: &[&str]) -> bool {
     ends.into_iter().any(|line| MARK.is_match(unstamped(line)))
 }
 
-/// Some tools explain themselves in whole sentences before they fail.
+pub fn ends_in_verdict(lines: &[&str]) -> bool {
+    last_signals(lines).any(|signal| signal == Signal::Verdict)
+}
+
 pub fn ends_in_failure(lines: &[&str]) -> bool {
+    last_signals(lines).any(Signal::is_bad)
+}
+
+fn last_signals(lines: &[&str]) -> impl Iterator<Item = Signal> {
     let last = lines.iter().rev().filter(|line| !line.trim().is_empty()).take(3);
-    last.filter(|line| line.len() < 200).any(|line| Signal::of(line).is_bad())
+    last.filter(|line| line.len() < 200).map(|line| Signal::of(line))
 }
 
 fn unstamped(line: &str) -> &str {

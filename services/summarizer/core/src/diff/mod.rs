@@ -4,6 +4,8 @@ mod hunks;
 mod names;
 mod parse;
 
+use foldhash::HashSet;
+
 use self::names::{names, totals_by_path};
 use self::parse::{File, parse};
 use crate::excerpt::ranked;
@@ -51,17 +53,20 @@ impl<'a> Diff<'a> {
             for_names.min(page.left().saturating_sub(2 * MARK_TOKENS)),
         ));
 
-        let mut hidden = self.files.iter().filter(|file| !file.hunks.is_empty()).count();
+        let changed = totals.iter().filter(|file| file.added + file.removed > 0);
+        let mut hidden: HashSet<&str> = changed.map(|file| file.path).collect();
         for group in [wanted, others] {
             for (file, room) in self.shares(&group, page.left().saturating_sub(2 * MARK_TOKENS)) {
                 let title = format!("--- {}", file.path);
                 let room = room.saturating_sub(price(&title));
                 let hunks = hunks::summarize(&self.lines[file.hunks.clone()], query, room);
-                hidden -= usize::from(page.push(&format!("{title}\n{hunks}")));
+                if page.push(&format!("{title}\n{hunks}")) {
+                    hidden.remove(file.path);
+                }
             }
         }
-        if hidden > 0 {
-            page.push(&format!("[… the changes in {}]", counted(hidden, "more file")));
+        if !hidden.is_empty() {
+            page.push(&format!("[… the changes in {}]", counted(hidden.len(), "more file")));
         }
         page.finish()
     }

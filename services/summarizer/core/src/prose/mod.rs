@@ -30,9 +30,9 @@ fn is_wordy(line: &str) -> bool {
             .bytes()
             .any(|byte| byte.is_ascii() && !byte.is_ascii_alphabetic())
     };
-    let words = line.split_whitespace();
-    (words.clone().count() >= 7 && share(words, is_word) > 0.7)
-        || share(line.chars(), is_unspaced) > 0.4
+    let words = line.split_ascii_whitespace().take(20);
+    share(line.chars().take(20), is_unspaced) > 0.4
+        || (words.clone().count() >= 7 && share(words, is_word) > 0.7)
 }
 
 pub fn summarize(text: &str, query: &Query, budget: usize) -> String {
@@ -61,8 +61,9 @@ pub fn summarize(text: &str, query: &Query, budget: usize) -> String {
 
 /// An answer often stands beside the sentence that has the question's words, and says "it".
 fn relevance(outline: &Outline, query: &Query) -> Vec<f32> {
-    let own = query.terms.scores(outline.sentences.iter().copied());
-    let of_paragraphs = query.terms.scores(outline.paragraphs.iter().map(|p| p.text));
+    let hits = query.terms.find(outline.sentences.iter().copied());
+    let own = hits.scores();
+    let of_paragraphs = hits.joined(outline.paragraphs.iter().map(|p| p.sentences.len())).scores();
     let is_named: Vec<bool> =
         outline.sentences.iter().map(|text| query.find_identifier(text).is_some()).collect();
     let mut scores = Vec::with_capacity(own.len());

@@ -13,11 +13,10 @@ const ABBREVIATIONS: [&str; 14] =
 pub struct Outline<'a> {
     /// Each with the space that follows it.
     pub sentences: Vec<&'a str>,
-    pub paragraphs: Vec<Paragraph<'a>>,
+    pub paragraphs: Vec<Paragraph>,
 }
 
-pub struct Paragraph<'a> {
-    pub text: &'a str,
+pub struct Paragraph {
     pub sentences: Range<usize>,
     /// 1 for `#`, 2 for `##`, and so on.
     pub heading_level: Option<usize>,
@@ -66,7 +65,7 @@ impl<'a> Outline<'a> {
         }
         let sentences = first..self.sentences.len();
         if !sentences.is_empty() {
-            self.paragraphs.push(Paragraph { text, sentences, heading_level, heading });
+            self.paragraphs.push(Paragraph { sentences, heading_level, heading });
         }
     }
 }

@@ -7,7 +7,7 @@ use super::layout::{Layout, Section, without_repeats};
 use super::question::Ranking;
 use super::statistics::describe;
 use super::trouble::varied_first;
-use crate::page::{Page, counted};
+use crate::page::{Page, counted, price};
 
 const MAX_GROUPS: usize = 5;
 /// A ranking shows at least so many rows, so that ties and near misses are seen.
@@ -63,8 +63,7 @@ pub fn write(layout: &Layout, page: &mut Page) -> bool {
         .map(|section| layout.price(section, own.left()).unwrap_or(own.left()))
         .collect();
     for (place, section) in sections.iter().enumerate() {
-        let left =
-            own.left().saturating_sub(if place == 0 { crate::page::price(&totals) + 1 } else { 1 });
+        let left = own.left().saturating_sub(if place == 0 { price(&totals) + 1 } else { 1 });
         let for_later: usize = prices[place + 1..].iter().sum();
         let room = prices[place].max(left.saturating_sub(for_later)).max(left * 2 / 5).min(left);
         own.push(&layout.show(section, room));

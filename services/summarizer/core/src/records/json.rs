@@ -9,11 +9,12 @@ use serde_json::value::RawValue;
 use super::fields::{
     MAX_DEPTH, Member, elements, flatten, is_array, is_object, members, push_key, text_of,
 };
+use super::profile::STATUSES;
 use super::table::{Column, Table};
 use super::trouble::is_alarm;
 use crate::excerpt::{Excerpt, ranked};
 use crate::page::Page;
-use crate::query::Query;
+use crate::query::{Query, is_among};
 use crate::shorten::clip;
 
 /// How often JSON may be wrapped in a JSON string and still be read.
@@ -95,7 +96,9 @@ impl<'a> Json<'a> {
         let lines: Vec<&str> = self.fields.iter().map(|(field, _)| field.as_str()).collect();
         let mut scores = query.terms.scores(lines.iter().copied());
         for (score, (field, depth)) in scores.iter_mut().zip(&self.fields) {
-            let is_alarming = field.rsplit_once(": ").is_some_and(|(_, value)| is_alarm(value));
+            let is_alarming = field.rsplit_once(": ").is_some_and(|(path, value)| {
+                is_alarm(value) && is_among(STATUSES, path.rsplit('.').next().unwrap_or(path))
+            });
             *score = 2.0 * score.powi(2)
                 + f32::from(query.find_identifier(field).is_some())
                 + 0.3 * f32::from(is_alarming)

@@ -1,20 +1,18 @@
 //! Shows rows within a budget: as a table with as many columns as fit or, for a few wide
 //! records, field by field. A value always stands under or beside its name.
 
-use super::profile::{Form, by_usefulness, identity};
+use super::profile::{by_usefulness, identity};
 use super::question::Question;
 use super::table::Table;
-use crate::page::{MARK_TOKENS, Page, counted, total_within};
+use crate::page::{MARK_TOKENS, Page, counted, price, total_within};
 use crate::shorten::{clip, window};
 
 /// The widths in bytes to which cells are cut, until all the rows fit.
 const WIDTHS: [usize; 3] = [400, 160, 90];
 /// A table with more columns is hard to read.
 const MAX_COLUMNS: usize = 14;
-/// Of a record's addresses and encoded ids, those that nobody has asked for.
-const MAX_LINKS: usize = 4;
 /// A longer value is a text of its own, and is summarized.
-const LONG_VALUE: usize = 600;
+pub const LONG_VALUE: usize = 600;
 
 pub struct Layout<'a> {
     pub table: &'a Table<'a>,
@@ -48,7 +46,7 @@ impl<'a> Layout<'a> {
     /// What it takes to show every row of `section`, if that is at most `budget`.
     pub fn price(&self, section: &Section, budget: usize) -> Option<usize> {
         let lines = self.lines(&section.rows, &section.columns, WIDTHS[1]);
-        let title = crate::page::price(&section.title) + 2 * MARK_TOKENS;
+        let title = price(&section.title) + 2 * MARK_TOKENS;
         Some(title + total_within(lines, budget.checked_sub(title)?)?)
     }
 
@@ -82,6 +80,7 @@ impl<'a> Layout<'a> {
         };
 
         let mut columns = section.columns.clone();
+        columns.retain(|&place| self.has_something_to_say(place, rows));
         let width = WIDTHS.into_iter().find(|&width| fits(&columns, width));
         if let Some(width) = width {
             let is_narrow = self.table.columns.len() <= MAX_COLUMNS;
@@ -93,7 +92,8 @@ impl<'a> Layout<'a> {
             let useful = self.by_usefulness.iter().copied().take(3 * MAX_COLUMNS).filter(varies);
             for extra in without_repeats(wished.chain(useful)).into_iter().take(2 * MAX_COLUMNS) {
                 let wider = [&columns[..], &[extra]].concat();
-                if wider.len() <= MAX_COLUMNS && !columns.contains(&extra) && fits(&wider, width) {
+                let is_new = !columns.contains(&extra) && self.has_something_to_say(extra, rows);
+                if wider.len() <= MAX_COLUMNS && is_new && fits(&wider, width) {
                     columns = wider;
                 }
             }
@@ -113,9 +113,19 @@ impl<'a> Layout<'a> {
         } else {
             String::new()
         };
+        let header = lines.next().unwrap_or_default() + &mark;
+        let mut lines = lines.peekable();
         let has_header =
-            page.push_leaving(&(lines.next().unwrap_or_default() + &mark), MARK_TOKENS);
+            page.push_leaving(&header, MARK_TOKENS + lines.peek().map_or(0, |row| price(row)));
         page.push_list(lines.take_while(|_| has_header), rows.len(), "row");
+    }
+
+    /// That a usual field is empty is an answer. That a stray key is absent is not.
+    pub fn has_something_to_say(&self, place: usize, rows: &[usize]) -> bool {
+        let column = &self.table.columns[place];
+        column.depth == 0
+            || column.cells.len() * 10 >= self.table.rows
+            || rows.iter().any(|&row| !column.get(row).is_empty())
     }
 
     /// The header, then the rows.
@@ -142,50 +152,5 @@ impl<'a> Layout<'a> {
             (value.len() > width).then(|| self.question.query.find_identifier(value)).flatten();
         let shown = named.map_or_else(|| clip(value, width), |at| window(value, at..at, width / 2));
         one_line(&shown).replace('|', "\\|")
-    }
-
-    fn record(&self, row: usize, needed: &[usize], budget: usize) -> String {
-        let columns = &self.table.columns;
-        let wished = needed
-            .iter()
-            .copied()
-            .chain(self.question.columns(4))
-            .chain(self.identity.iter().copied());
-        let mut places = without_repeats(wished.chain(self.by_usefulness.iter().copied()));
-        places.retain(|&place| !columns[place].get(row).is_empty());
-        let total = places.len();
-        let mut links = 0;
-        places.retain(|place| {
-            let is_link = columns[*place].profile().form == Form::Opaque && !needed.contains(place);
-            links += usize::from(is_link);
-            !is_link || links <= MAX_LINKS
-        });
-        let long: Vec<usize> = places
-            .extract_if(.., |&mut place| columns[place].get(row).len() > LONG_VALUE)
-            .collect();
-
-        let mut page = Page::new(budget.saturating_sub(MARK_TOKENS));
-        let for_texts = if long.is_empty() { 0 } else { budget / 2 };
-        let mut shown = 0;
-        for (turn, &place) in places.iter().enumerate().take(budget) {
-            let indent = if turn == 0 { "- " } else { "  " };
-            let line =
-                format!("{indent}{}: {}", columns[place].name, one_line(columns[place].get(row)));
-            shown += usize::from(
-                page.push_leaving(&line, if turn < needed.len() { 0 } else { for_texts }),
-            );
-        }
-        for (done, &place) in long.iter().enumerate().take(3) {
-            let title = format!("  {}:", columns[place].name);
-            let room = (page.left() / (long.len().min(3) - done))
-                .saturating_sub(crate::page::price(&title) + 2);
-            let text =
-                crate::extract(columns[place].get(row), room, self.question.query, usize::MAX).text;
-            shown += usize::from(room >= 20 && page.push(&format!("{title}\n{text}")));
-        }
-        match total - shown {
-            0 => page.finish(),
-            hidden => format!("{}\n  [… {}]", page.finish(), counted(hidden, "more field")),
-        }
     }
 }

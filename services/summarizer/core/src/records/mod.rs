@@ -13,6 +13,7 @@ mod overview;
 mod profile;
 mod quantity;
 mod question;
+mod record;
 mod statistics;
 mod table;
 mod trouble;
@@ -22,21 +23,20 @@ use self::layout::Layout;
 use self::question::Question;
 pub use self::table::Table;
 use crate::page::{Page, counted};
+use crate::plain;
 use crate::query::Query;
-use crate::shorten::{clip, squeeze};
 
-pub fn parse_table<'a>(text: &'a str, lines: &[&'a str]) -> Option<Table<'a>> {
-    delimited::parse(text, lines)
-        .or_else(|| file_list::parse(lines))
-        .or_else(|| aligned::parse(lines))
+/// Aligned columns have no syntax to prove them, so they are not looked for in a build's log.
+pub fn parse_table<'a>(text: &'a str, lines: &[&'a str], is_build: bool) -> Option<Table<'a>> {
+    let table = delimited::parse(text, lines).or_else(|| file_list::parse(lines));
+    table.or_else(|| if is_build { None } else { aligned::parse(lines) })
 }
 
 pub fn summarize(table: &Table, query: &Query, budget: usize) -> String {
     let mut page = Page::new(budget);
-    let mut notes = Page::new(budget / 8);
-    let lines = table.notes.iter().map(|note| squeeze(&clip(note, 200)));
-    notes.push_list(lines, table.notes.len(), "line");
-    page.push(&notes.finish());
+    let notes = table.notes.join("\n");
+    let for_notes = budget / if query.find_identifier(&notes).is_some() { 3 } else { 8 };
+    page.push(&plain::summarize(&notes, query, for_notes));
     let (rows, columns) = (counted(table.rows, "row"), counted(table.columns.len(), "column"));
     page.push(&format!("[{rows} of {columns}]"));
 

@@ -9,8 +9,8 @@ use crate::query::is_among;
 use crate::relevance::for_each_word;
 
 /// From the best name for a row to the worst.
-const LABELS: &str =
-    "name names key title subject filename path command cmd label login email summary";
+const LABELS: &str = "name names key title subject filename path command cmd label login email \
+    summary message";
 pub const STATUSES: &str = "status state level severity type reason result conclusion phase outcome \
     health code stat";
 pub const MESSAGES: &str = "message msg error err exception note";

@@ -103,3 +103,9 @@ fn a_wordy_log_that_ends_in_failure_is_not_prose() {
     let summary = summary(&format!("{log}error: no disk\n"), 100, "installer", Kind::BuildLog);
     assert_has(&summary, &["error: no disk"]);
 }
+
+#[test]
+fn a_failed_run_that_is_mostly_a_table_keeps_its_verdict() {
+    let log = format!("{}=== 1 failed, 9 passed in 2s ===\n", crate::records::aligned());
+    assert_has(&summary(&log, 100, "", Kind::BuildLog), &["1 failed, 9 passed"]);
+}

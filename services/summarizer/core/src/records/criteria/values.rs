@@ -203,6 +203,13 @@ fn mention_of(word: &str) -> String {
     if word.contains(is_unspaced) {
         return regex::escape(word);
     }
+    // A hash goes by its first digits.
+    if word.len() >= 7
+        && word.bytes().all(|byte| byte.is_ascii_hexdigit())
+        && word.parse::<u128>().is_err()
+    {
+        return format!("{start}(?i:{word})");
+    }
     if is_identifier(word) || word.len() < 4 {
         return format!("{start}(?i:{}){end}", regex::escape(word));
     }
