@@ -174,7 +174,15 @@ impl Node {
 
     /// Runs `work` in the background, and drops it when the node closes.
     pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
-        self.0.tasks.spawn(self.0.closing.clone().run_until_cancelled_owned(work));
+        let closing = self.0.closing.clone();
+        self.0.tasks.spawn(async move {
+            // In this order, so that `work` does not take the closing for a failure.
+            tokio::select! {
+                biased;
+                () = closing.cancelled() => {}
+                () = work => {}
+            }
+        });
     }
 
     /// Runs `work` in the background. It must wind up soon after [`closing`](Self::closing).

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flotilla_bridge::{Extent, Object, TOKEN_ARGUMENT};
-use flotilla_runtime::status::{self, UNKNOWN_TOOL, bad_argument};
+use flotilla_runtime::status::{self, bad_argument};
 use flotilla_runtime::{Context, offload, progress};
 use rmcp::model::CallToolResult;
 use tonic::{Code, Status};
@@ -11,6 +11,8 @@ use tonic::{Code, Status};
 use crate::Registry;
 use crate::catalogue::{Catalogue, Entry};
 use crate::upstream::Call;
+
+pub(crate) const TOOL_NOT_FOUND: &str = "TOOL_NOT_FOUND";
 
 /// The tools that run other tools.
 const RUNNERS: [&str; 2] = ["call_tool", "call_tool_summarized"];
@@ -45,7 +47,7 @@ impl Registry {
             None => self.roster.settled_catalogue().await,
         };
         let not_found =
-            || status::failure(Code::NotFound, UNKNOWN_TOOL, format!("Tool '{name}' not found"));
+            || status::failure(Code::NotFound, TOOL_NOT_FOUND, format!("Tool '{name}' not found"));
         catalogue.get(name).is_some().then_some(catalogue).ok_or_else(not_found)
     }
 

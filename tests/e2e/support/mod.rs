@@ -2,6 +2,9 @@ mod fleet;
 mod mcp;
 mod probe;
 mod process;
+mod registry;
+mod upstream;
+mod upstream_transports;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -12,6 +15,9 @@ pub use self::fleet::Fleet;
 pub use self::mcp::{Http, MODERN, REVISIONS, Stdio};
 pub use self::probe::{ProbeFleet, probe_log};
 pub use self::process::{Home, Process};
+pub use self::registry::names;
+pub use self::upstream::{PIXEL, Upstream, tool};
+pub use self::upstream_transports::{Server, child_command, child_upstream, serve_if_child};
 
 pub const ANALYZE: &str = "analyze_logger_usages_in_csproj";
 

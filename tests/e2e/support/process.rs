@@ -34,6 +34,8 @@ impl Home {
             .env("FLOTILLA_DATA_DIR", self.join("data"))
             .env("FLOTILLA_LISTEN", "127.0.0.1:0")
             .env("FLOTILLA_GRPC_LISTEN", "127.0.0.1:0")
+            .env("FLOTILLA_SEARCH__DOWNLOAD", "false")
+            .env("FLOTILLA_SEARCH__MODEL_DIR", self.join("model"))
             .current_dir(self.0.path())
             .stdin(Stdio::null())
             .kill_on_drop(true);

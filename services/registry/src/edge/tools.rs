@@ -1,5 +1,7 @@
 //! `RegistryService`.
 
+use std::sync::Arc;
+
 use flotilla_proto::registry::v1::registry_service_server::RegistryService;
 use flotilla_proto::registry::v1::{
     CallToolRequest, CallToolResponse, CallToolSummarizedRequest, CallToolSummarizedResponse,
@@ -7,13 +9,13 @@ use flotilla_proto::registry::v1::{
     ListToolsRequest, ListToolsResponse, SearchMode, ToolMatch, ToolSummary, call_tool_response,
     call_tool_summarized_response,
 };
-use flotilla_runtime::status::{self, UNKNOWN_TOOL};
-use flotilla_runtime::{Context, Events, events};
+use flotilla_runtime::{Context, Events, events, status};
 use flotilla_search::Mode;
 use tonic::{Code, Request, Response, Status};
 
 use super::{implementation_type, json_text};
-use crate::catalogue::{Entry, Tool};
+use crate::catalogue::{Catalogue, Entry, Tool};
+use crate::execution::TOOL_NOT_FOUND;
 use crate::search::{Query, SchemaBudget};
 use crate::{Registry, clipped};
 
@@ -141,7 +143,7 @@ impl Registry {
     pub(super) async fn catalogue_with_or_suggest(
         &self,
         name: &str,
-    ) -> Result<std::sync::Arc<crate::catalogue::Catalogue>, Status> {
+    ) -> Result<Arc<Catalogue>, Status> {
         match self.catalogue_with(name).await {
             Err(status) if status.code() == Code::NotFound => {
                 let advice = match self.finder.suggest(name).await.join(", ").as_str() {
@@ -149,7 +151,7 @@ impl Registry {
                     names => format!("Did you mean {names}?"),
                 };
                 let message = format!("{}. {advice}", status.message());
-                Err(status::field_failure(Code::NotFound, UNKNOWN_TOOL, "tool_name", message))
+                Err(status::field_failure(Code::NotFound, TOOL_NOT_FOUND, "tool_name", message))
             }
             outcome => outcome,
         }

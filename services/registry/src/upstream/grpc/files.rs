@@ -1,11 +1,13 @@
 //! Reads a gRPC server's schema from `.proto` and descriptor files.
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use prost_reflect::{DescriptorPool, ServiceDescriptor};
 use protox::Compiler;
 use protox::file::{
-    ChainFileResolver, DescriptorSetFileResolver, GoogleFileResolver, IncludeFileResolver,
+    ChainFileResolver, DescriptorSetFileResolver, File, FileResolver, GoogleFileResolver,
+    IncludeFileResolver,
 };
 
 use super::{Schema, is_plumbing};
@@ -40,7 +42,7 @@ fn compile(
     }
     let mut resolver = ChainFileResolver::new();
     for folder in import_paths {
-        resolver.add(IncludeFileResolver::new(folder));
+        resolver.add(Folder(folder));
     }
     resolver.add(GoogleFileResolver::new());
     // So that a file can import our annotations without a copy of them.
@@ -54,6 +56,25 @@ fn compile(
     let named = compiler.files().filter(|file| !file.is_import());
     let files = named.filter_map(|file| pool.get_file_by_name(file.name()));
     Ok(files.flat_map(|file| file.services().collect::<Vec<_>>()).collect())
+}
+
+/// An import path whose files may start with a byte order mark, as `protoc` allows.
+struct Folder(PathBuf);
+
+impl FileResolver for Folder {
+    fn resolve_path(&self, path: &Path) -> Option<String> {
+        IncludeFileResolver::new(self.0.clone()).resolve_path(path)
+    }
+
+    fn open_file(&self, name: &str) -> Result<File, protox::Error> {
+        match std::fs::read(self.0.join(name)) {
+            Ok(bytes) => File::from_source(name, &encoding_rs::UTF_8.decode(&bytes).0),
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                Err(protox::Error::file_not_found(name))
+            }
+            Err(error) => Err(protox::Error::new(unreadable(&self.0.join(name), error))),
+        }
+    }
 }
 
 fn unreadable(path: &Path, cause: impl std::fmt::Display) -> String {

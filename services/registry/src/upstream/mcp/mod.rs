@@ -33,7 +33,7 @@ pub(crate) const INSTANCE_KEY: &str = "flotilla/instance";
 const PAUSE_BEFORE_LISTENING_AGAIN: Duration = Duration::from_secs(2);
 
 pub(super) struct Mcp {
-    /// rmcp's plain client declines elicitation and refuses sampling, at once.
+    /// It declares no capability, so rmcp refuses sampling and elicitation at once.
     client: RunningService<RoleClient, ClientConfig>,
     signals: Arc<Signals>,
     limits: Limits,

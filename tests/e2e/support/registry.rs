@@ -1,0 +1,65 @@
+//! The registry's tools and commands, as tests use them.
+
+use serde_json::{Value, json};
+
+use super::mcp::Answer;
+use super::{Fleet, Server, Topology, Upstream, eventually, patiently};
+
+impl Fleet {
+    /// A fleet with one fixture upstream on HTTP, named `up`, that has the further `keys`.
+    pub async fn with_upstream(
+        topology: Topology,
+        upstream: &Upstream,
+        keys: &str,
+    ) -> (Self, Server) {
+        let server = upstream.serve(0);
+        let settings = format!("[registry.upstreams.up]\nurl = '{}'\n{keys}", server.url());
+        (Self::start(topology, &settings).await, server)
+    }
+
+    pub async fn run(&self, tool: &str, arguments: Value) -> Answer {
+        let call = json!({"tool_name": tool, "arguments": arguments});
+        self.mcp().call_with_token("call_tool", call, json!(1)).await
+    }
+
+    /// The `output` of a call that must succeed.
+    pub async fn output(&self, tool: &str, arguments: Value) -> Value {
+        self.run(tool, arguments).await.structured()["output"].clone()
+    }
+
+    pub async fn catalogue(&self, category: &str) -> Vec<String> {
+        let page =
+            self.mcp().call("list_tools", json!({"category": category, "limit": 10000})).await;
+        names(&page.structured()["tools"])
+    }
+
+    pub async fn until_catalogued(&self, name: &str) {
+        eventually(name, async || self.catalogue("").await.iter().any(|known| known == name)).await;
+    }
+
+    /// What a client command prints: on standard output if it succeeds, else on standard error.
+    pub async fn command(&self, arguments: &[&str]) -> Result<String, String> {
+        let mut command = self.home.flotilla(arguments);
+        let output =
+            patiently(command.args(["--server", &self.host().http]).output()).await.unwrap();
+        let [out, err] =
+            [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
+        if output.status.success() { Ok(out) } else { Err(err) }
+    }
+}
+
+impl Answer {
+    /// The `error` of a result whose `success` is false.
+    pub fn error(&self) -> &str {
+        let result = self.result();
+        assert!(
+            result["isError"] == true && result["structuredContent"]["success"] == false,
+            "{result}"
+        );
+        result["structuredContent"]["error"].as_str().unwrap()
+    }
+}
+
+pub fn names(tools: &Value) -> Vec<String> {
+    tools.as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap().to_owned()).collect()
+}
