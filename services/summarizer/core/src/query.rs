@@ -3,10 +3,10 @@
 use crate::relevance::Terms;
 
 /// Function words, and the words with which one asks.
-const FILLER: &str = "a about all also am an and any anything are as at be been being but by can \
+const FILLER: &str = "a about all also am an and any anything are as at be been being between but by can \
     could detail details did do does each entries entry every find focus for from full get give \
     going had happen happened happens has have having he her his how i if in into is it its just \
-    keep line lines list look many may me mention mentioning mentions much my need of on only or \
+    keep like line lines list look many may me mention mentioning mentions much my need of on only or \
     our output please relevant s she should show so some summarise summarize summary t tell than \
     that the their them then there these they this those to us want was we were what when where \
     whether which who whom whose why will with would you your \

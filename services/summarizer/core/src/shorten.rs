@@ -29,6 +29,16 @@ pub fn clip(line: &str, bytes: usize) -> Cow<'_, str> {
     [&line[..start], &cut_mark(&line[start..end]), &line[end..]].concat().into()
 }
 
+/// Like [`clip`], but the first to go are the starts of long paths, which all lines share.
+pub fn clip_paths_first(line: &str, bytes: usize) -> String {
+    static PATH: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"(?-u)(^|[ "'(=])(?:/[\w.@+-]+){3,}((?:/[\w.@+-]+){3})"#));
+    if line.len() <= bytes {
+        return line.to_owned();
+    }
+    clip(&PATH.replace_all(line, "$1…$2"), bytes).into_owned()
+}
+
 /// About `bytes` from the start of `line`.
 pub fn clip_end(line: &str, bytes: usize) -> Cow<'_, str> {
     window(line, 0..0, bytes)

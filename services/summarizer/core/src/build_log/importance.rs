@@ -69,13 +69,18 @@ fn own_weights(
     let relevance = query.topic.scores(log.lines.iter().copied());
     let last_bad = log.signals.iter().rposition(|signal| signal.is_bad());
     let mut repeats = Repeats::default();
-    let mut is_script = false;
+    let (mut is_script, mut verdicts) = (false, Vec::new());
     let mut weights = Vec::with_capacity(log.lines.len());
     for (index, (&line, &signal)) in log.lines.iter().zip(&log.signals).enumerate() {
         is_script = (is_script || line.starts_with("##[group]Run ")) && line != "##[endgroup]";
         let mut weight = match signal {
-            Signal::Verdict | Signal::Failure | Signal::Suspect if is_script => 0.14,
-            Signal::Verdict => 1.1,
+            // The runner echoes a script with all that it might have said.
+            Signal::Verdict | Signal::Failure if is_script => 0.45,
+            Signal::Suspect if is_script => 0.1,
+            Signal::Verdict => {
+                verdicts.push(index);
+                1.1
+            }
             Signal::Failure => 1.0,
             Signal::Suspect => 0.3,
             Signal::Success if last_bad.is_none() => 0.5,
@@ -99,8 +104,12 @@ fn own_weights(
         let asked = 0.6 * relevance[index].powi(2) + 0.7 * f32::from(is_named);
         weights.push(weight + asked * if signal == Signal::Routine { 0.6 } else { 1.0 });
     }
+    // What many things fail with is likely the cause.
+    for (&first, &others) in &repeats.similar {
+        weights[first] *= 1.0 + 0.08 * (others as f32).ln();
+    }
     // Even the smallest summary must say how the run ended.
-    let verdicts = (0..weights.len()).rev().filter(|&index| log.signals[index] == Signal::Verdict);
+    let verdicts = verdicts.into_iter().rev();
     let in_step = |index: &usize| steps.last().is_none_or(|step| *index < step.end);
     for (place, index) in verdicts.filter(in_step).take(2).enumerate() {
         weights[index] = weights[index].max(if place == 0 { 3.0 } else { 0.9 });
@@ -130,7 +139,14 @@ impl Repeats {
         }
         self.kinds.insert(self.template.clone(), (index, 1));
         let words = self.template.split(' ').filter(|word| word.len() > 1);
-        let ends = [words.clone().take(3).collect(), words.rev().take(6).collect::<String>() + "$"];
+        // A marker such as `____` or `FAILED` starts the entries of one list.
+        let marker = words
+            .clone()
+            .next()
+            .filter(|word| !word.contains(char::is_lowercase) && *word != "ERROR");
+        let start = marker
+            .map_or_else(|| words.clone().take(3).collect(), |word| word.chars().take(3).collect());
+        let ends = [start, words.rev().take(6).collect::<String>() + "$"];
         let siblings = ends.map(|end| {
             let siblings = self.families.entry(end).or_default();
             *siblings += 1;

@@ -15,7 +15,7 @@ use crate::clean::{pattern, sample, share};
 use crate::excerpt::{Excerpt, ranked};
 use crate::page::{counted, price};
 use crate::query::Query;
-use crate::shorten::{clip, clip_end, squeeze, window};
+use crate::shorten::{clip_end, clip_paths_first, squeeze, window};
 
 /// What a runner puts before each line: the time, and in `gh run view` the job and step.
 static STAMP: LazyLock<Regex> = LazyLock::new(|| {
@@ -88,23 +88,19 @@ impl<'a> BuildLog<'a> {
                 break;
             }
             let line = self.lines[index];
-            let width = match self.signals[index] {
-                signal if signal.is_bad() => (budget / 3).clamp(120, 1200),
-                _ => (budget / 6).clamp(80, 500),
-            };
+            let is_bad = self.signals[index].is_bad();
+            let width = (budget / 5).clamp((budget / 2).min(180), 500) * if is_bad { 2 } else { 1 };
+            let novel = if is_bad { without_known_ending(line, &endings) } else { line.into() };
             let shown = match query.find_identifier(line) {
                 Some(at) if line.len() > width => squeeze(&window(line, at..at, width / 2)),
-                _ if self.signals[index].is_bad() => {
-                    clip(&squeeze(&without_known_ending(line, &endings)), width).into_owned()
-                }
-                _ => clip(&squeeze(line), width).into_owned(),
+                _ => clip_paths_first(&squeeze(&novel), width),
             };
             let note = match similar.get(&index) {
                 Some(others @ 2..) => format!(" [+{others} similar]"),
                 _ => String::new(),
             };
             if excerpt.offer(index, format!("{shown}{note}\n"))
-                && let Some(ending) = ending_of(line)
+                && let Some(ending) = ending_of(line).filter(|_| line.len() <= width)
             {
                 endings.entry(ending).or_insert(line);
             }

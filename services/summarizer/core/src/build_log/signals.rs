@@ -25,7 +25,7 @@ pub enum Signal {
 }
 
 /// The first that matches decides.
-const RULES: [(Signal, &str); 8] = [
+const RULES: [(Signal, &str); 9] = [
     (
         Signal::Verdict,
         r"(?i:\b[1-9]\d* (of \d+ )?([a-z]+ )?(failed|failing|failures?|errors?|problems?)\b[^\w/-]*($|[,;(]|\. |in |generated|found| \d))
@@ -66,23 +66,24 @@ const RULES: [(Signal, &str); 8] = [
         r"(^|[\s:\[])(?i:(fatal|error)( \w+ error)?(\[[\w-]+\]| [A-Z]+\d+)?):(\s|$)
         |(^|\s|\[)(ERROR|FATAL|FAIL|FAILED|FAILURES?|ERR!|ERR_\w+)(\s|$|[:\]!])
         |^\s*(npm |\d+:\d+ +)?error\s|^E {2,}\S|^E: |\.\.\.\s*(Failed|mismatch)|\*\*\* ?(\[|Failed|No rule)
-        |(^|\s)[\w.$]*(Error|Exception)( \[\w+\])?(: |$)|^Traceback \(|^\s*Caused by|^Exception in
+        |(^|\s)[\w.$]*(Error|Exception)( \[\w+\])?(: |$)|^\s*Caused by|^Exception in
         |panicked at|^panic: |Segmentation fault|core dumped|SIG(SEGV|ABRT|KILL|BUS)|^Killed|^Aborted
         |undefined (reference|symbol)|[Aa]ssertion [^\n]*failed|^\s*(●|✕|✖|✗|×|❌|✘|not ok) |^\s+\d+\) \S
         |^_{3,} [^\n]+ _{3,}$|^\s*Failed \S|command not found|^No match(ing)? |nothing provides|^CMake Error
         |^\* What went wrong|Sanitizer: |DATA RACE|^CONFLICT |^\s*Problem( \d+)?: |^Diff in 
         |^[^\s:]+\.[a-z]+:\d+:\d+: \S",
     ),
+    (Signal::Routine, r"\[ *\d+%\]|\d%\||^#\d+ (sha256|DONE|CACHED|extracting)|^\[\d+/\d+\] "),
     (
         Signal::Suspect,
         r"(?i:(^|[\s(:])(errors?|fail(s|ed|ure|ing)?|fatal|cannot|can't|could not|couldn't|unable to
-        |not found|no such|denied|refused|timed out|timeout of|invalid|missing|unexpected|mismatch\w*
+        |traceback|not found|no such|denied|refused|timed out|timeout of|invalid|missing|unexpected|mismatch\w*
         |expected|received|conflict\w*|killed|unresolved|out of memory|no space left)([\s:,!)]|\. |\.*$))",
     ),
 ];
 
 /// As one set, or with Unicode's classes, the rules have too many states to be matched quickly.
-static MATCHERS: LazyLock<[(Signal, Regex); 8]> = LazyLock::new(|| {
+static MATCHERS: LazyLock<[(Signal, Regex); 9]> = LazyLock::new(|| {
     RULES.map(|(signal, source)| {
         let source: String = source.lines().map(str::trim_start).collect();
         (signal, RegexBuilder::new(&source).unicode(false).build().expect("a valid pattern"))

@@ -78,7 +78,7 @@ fn relevance(outline: &Outline, query: &Query) -> Vec<f32> {
                 named.map_or(0.0, |heading| 1.5 / (1.0 + (index - heading) as f32 / 30.0));
             own[index].max(0.6 * heading.powi(2))
                 + 0.3 * beside
-                + 0.5 * around
+                + 0.4 * around
                 + 0.2 * (heading + f32::from(is_named[index]))
                 + in_section
         }));

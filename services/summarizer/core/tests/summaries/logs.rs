@@ -92,6 +92,19 @@ fn a_stack_trace_keeps_its_chain_of_causes() {
 }
 
 #[test]
+fn the_reason_for_many_failures_outranks_their_names() {
+    let failures = lines(26, |n| {
+        let name = char::from(b'a' + n as u8);
+        format!(
+            "_____ test_{name} _____\n{}E   OSError: the oven is off",
+            "    bake()\n".repeat(40)
+        )
+    });
+    let summary = summary(&format!("{failures}=== 26 failed in 9s ===\n"), 150, "", Kind::BuildLog);
+    assert_has(&summary, &["test_a", "OSError: the oven is off [+25 similar]", "26 failed"]);
+}
+
+#[test]
 fn a_log_inside_json_is_read_as_a_log() {
     let reply = serde_json::json!({"exit_code": 101, "stdout": build_log()}).to_string();
     assert_has(&summary(&reply, 250, "", Kind::Json), &["exit_code: 101", "\n  left: 180\n"]);
