@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use flotilla_proto::path_of;
+use flotilla_proto::{member_of, path_of};
 use http::{HeaderMap, Request, Response};
 use prost_reflect::DescriptorPool;
 use tokio_util::sync::CancellationToken;
@@ -140,6 +140,21 @@ impl Node {
     /// Whether `member` belongs to this fleet.
     pub fn has_member(&self, member: &str) -> bool {
         self.0.blueprint.members.contains_key(member)
+    }
+
+    /// The names of the fleet's members, in order.
+    pub fn members(&self) -> impl Iterator<Item = &str> {
+        self.0.blueprint.members.keys().map(String::as_str)
+    }
+
+    /// Whether `member` takes calls. One in another process is asked.
+    pub async fn is_serving(&self, member: &str) -> Result<bool, tonic::Status> {
+        let service = self.0.pool.services().find(|service| member_of(service) == member);
+        let Some(service) = service else { return Ok(false) };
+        match self.0.blueprint.members.get(member) {
+            Some(Place::Here) => Ok(!self.0.stopping.is_cancelled()),
+            _ => self.channel(member).serves(service.full_name()).await,
+        }
     }
 
     /// The fleet's contracts.

@@ -65,7 +65,7 @@ impl Bm25 {
 }
 
 /// Lucene's inverse document frequency, which stays positive even for a term found everywhere.
-fn idf(documents: usize, with_term: usize) -> f32 {
+pub fn idf(documents: usize, with_term: usize) -> f32 {
     let without_term = documents - with_term;
     ((without_term as f32 + 0.5) / (with_term as f32 + 0.5)).ln_1p()
 }

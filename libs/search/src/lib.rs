@@ -27,7 +27,7 @@ mod spelling;
 mod terms;
 mod tool_text;
 
-pub use bm25::Bm25;
+pub use bm25::{Bm25, idf};
 pub use embedder::{EmbedError, Embedder};
 pub use embedding::Embedding;
 pub use fusion::fuse;

@@ -1,0 +1,32 @@
+//! Which memories a search may return.
+
+use std::ops::RangeInclusive;
+
+use super::list;
+
+#[derive(Clone, Debug)]
+pub struct Filter {
+    /// When it happened, in Unix microseconds.
+    pub period: RangeInclusive<i64>,
+    /// It must have a label from each of these.
+    pub labels: Vec<Vec<i64>>,
+}
+
+impl Filter {
+    /// Conditions, each after an `AND`, on a row `c` that has `memory` and `happened_at`.
+    pub(super) fn conditions(&self) -> String {
+        let mut sql = String::new();
+        if self.period != (i64::MIN..=i64::MAX) {
+            let (first, last) = (self.period.start(), self.period.end());
+            sql += &format!(" AND c.happened_at BETWEEN {first} AND {last}");
+        }
+        for labels in &self.labels {
+            sql += &format!(
+                " AND EXISTS (SELECT 1 FROM memory_labels l \
+                 WHERE l.memory = c.memory AND l.label IN ({}))",
+                list(labels.iter().copied())
+            );
+        }
+        sql
+    }
+}

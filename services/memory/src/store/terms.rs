@@ -1,0 +1,178 @@
+//! Finds chunks by their terms, through FTS5 or a GIN index, and by their place in a thread.
+
+use std::collections::BTreeMap;
+
+use flotilla_database::{Error, Pool, on_either};
+use sqlx::{AssertSqlSafe, QueryBuilder, query_as};
+
+use super::writing::Writing;
+use super::{Filter, ROWS_PER_STATEMENT, Store, Workspace, list};
+
+#[derive(Debug)]
+pub struct StoredTerms {
+    pub chunk: i64,
+    pub memory: i64,
+    /// With a space between them.
+    pub terms: String,
+}
+
+impl From<(i64, i64, String)> for StoredTerms {
+    fn from((chunk, memory, terms): (i64, i64, String)) -> Self {
+        Self { chunk, memory, terms }
+    }
+}
+
+/// A chunk, and the two before and the two after it in its thread.
+pub type Neighbours = (i64, Vec<i64>);
+
+/// What some chunks add to a workspace's statistics.
+#[derive(Default)]
+pub(super) struct TermCounts<'a> {
+    chunks_by_term: BTreeMap<&'a str, i64>,
+    pub total: i64,
+}
+
+impl<'a> TermCounts<'a> {
+    pub fn of(chunks: &'a [String]) -> Self {
+        let mut counts = Self::default();
+        for terms in chunks {
+            let mut terms: Vec<_> = terms.split_ascii_whitespace().collect();
+            counts.total += terms.len() as i64;
+            terms.sort_unstable();
+            terms.dedup();
+            for term in terms {
+                *counts.chunks_by_term.entry(term).or_default() += 1;
+            }
+        }
+        counts
+    }
+}
+
+impl Writing<'_> {
+    /// Adds `counts` if `sign` is 1, and takes them away if it is -1.
+    pub(super) async fn count_terms(
+        &mut self,
+        workspace: i64,
+        counts: &TermCounts<'_>,
+        sign: i64,
+    ) -> Result<(), Error> {
+        let counts: Vec<_> = counts.chunks_by_term.iter().collect();
+        within!(self, |connection| {
+            for counts in counts.chunks(ROWS_PER_STATEMENT) {
+                let mut upsert = QueryBuilder::new("INSERT INTO memory_terms AS old ");
+                upsert.push_values(counts, |mut row, &(term, chunks)| {
+                    row.push(workspace).push_bind(*term).push(sign * chunks);
+                });
+                upsert.push(" ON CONFLICT (workspace, term) DO UPDATE");
+                upsert.push(" SET chunks = old.chunks + excluded.chunks");
+                upsert.build().persistent(false).execute(&mut *connection).await?;
+                if sign < 0 {
+                    let mut prune = QueryBuilder::new("DELETE FROM memory_terms WHERE chunks = 0");
+                    push_terms(&mut prune, workspace, counts.iter().map(|(term, _)| **term));
+                    prune.build().persistent(false).execute(&mut *connection).await?;
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+impl Store {
+    /// Those of `terms` that the workspace has, each with the number of chunks that hold it.
+    pub async fn frequencies(
+        &self,
+        workspace: &Workspace,
+        terms: &[String],
+    ) -> Result<Vec<(String, i64)>, Error> {
+        if terms.is_empty() {
+            return Ok(Vec::new());
+        }
+        on_either!(self.database, |pool| {
+            let mut select = QueryBuilder::new("SELECT term, chunks FROM memory_terms WHERE true");
+            push_terms(&mut select, workspace.id, terms.iter().map(String::as_str));
+            select.build_query_as().persistent(false).fetch_all(pool).await
+        })
+    }
+
+    /// Up to `most` chunks that hold every term of at least one of `groups`.
+    pub async fn matching(
+        &self,
+        groups: &[Vec<&str>],
+        filter: &Filter,
+        most: usize,
+    ) -> Result<Vec<StoredTerms>, Error> {
+        // Terms are letters and digits, so quotes around them are enough.
+        let expression = |quote: &str, and: &str, or: &str| {
+            let all = |terms: &Vec<&str>| terms.join(&format!("{quote} {and} {quote}"));
+            let groups = groups.iter().map(|terms| format!("({quote}{}{quote})", all(terms)));
+            Vec::from_iter(groups).join(or)
+        };
+        let conditions = filter.conditions();
+        let rows: Vec<(i64, i64, String)> = match self.database.pool().await? {
+            Pool::Sqlite(pool) => {
+                let select = format!(
+                    "SELECT c.id, c.memory, c.terms FROM memory_words w \
+                     CROSS JOIN memory_chunks c ON c.id = w.rowid \
+                     WHERE memory_words MATCH $1 {conditions} ORDER BY w.rowid DESC LIMIT {most}"
+                );
+                let select = query_as(AssertSqlSafe(select)).bind(expression("\"", "AND", " OR "));
+                select.persistent(false).fetch_all(pool).await?
+            }
+            Pool::Postgres(pool) => {
+                let select = format!(
+                    "SELECT c.id, c.memory, c.terms FROM memory_chunks c \
+                     WHERE memory_words(c.terms) @@ $1::tsquery {conditions} LIMIT {most}"
+                );
+                let select = query_as(AssertSqlSafe(select)).bind(expression("'", "&", " | "));
+                select.persistent(false).fetch_all(pool).await?
+            }
+        };
+        Ok(rows.into_iter().map(StoredTerms::from).collect())
+    }
+
+    /// Those of `chunks` that pass the filter.
+    pub async fn terms(&self, chunks: &[i64], filter: &Filter) -> Result<Vec<StoredTerms>, Error> {
+        let select = format!(
+            "SELECT c.id, c.memory, c.terms FROM memory_chunks c WHERE c.id IN ({}) {}",
+            list(chunks.iter().copied()),
+            filter.conditions(),
+        );
+        let rows: Vec<(i64, i64, String)> = rows!(self, select)?;
+        Ok(rows.into_iter().map(StoredTerms::from).collect())
+    }
+
+    /// For those of `chunks` that are in a thread.
+    pub async fn neighbours(&self, chunks: &[i64]) -> Result<Vec<Neighbours>, Error> {
+        let steps = [("<", "DESC", 0), ("<", "DESC", 1), (">", "ASC", 0), (">", "ASC", 1)];
+        let columns = steps.map(|(side, order, skipped)| {
+            format!(
+                "(SELECT n.id FROM memory_chunks n WHERE n.thread = c.thread AND n.id {side} c.id \
+                 ORDER BY n.id {order} LIMIT 1 OFFSET {skipped})"
+            )
+        });
+        let select = format!(
+            "SELECT c.id, {} FROM memory_chunks c WHERE c.id IN ({}) AND c.thread IS NOT NULL",
+            columns.join(", "),
+            list(chunks.iter().copied()),
+        );
+        type Id = Option<i64>;
+        let rows: Vec<(i64, Id, Id, Id, Id)> = rows!(self, select)?;
+        let present = |(id, a, b, c, d)| (id, [a, b, c, d].into_iter().flatten().collect());
+        Ok(rows.into_iter().map(present).collect())
+    }
+}
+
+fn push_terms<'a, Engine: sqlx::Database>(
+    statement: &mut QueryBuilder<Engine>,
+    workspace: i64,
+    terms: impl Iterator<Item = &'a str>,
+) where
+    &'a str: sqlx::Encode<'a, Engine> + sqlx::Type<Engine>,
+{
+    statement.push(format_args!(" AND workspace = {workspace} AND term IN ("));
+    let mut list = statement.separated(", ");
+    for term in terms {
+        list.push_bind(term);
+    }
+    statement.push(")");
+}

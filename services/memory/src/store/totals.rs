@@ -1,0 +1,106 @@
+//! The store's figures, kept by every write so that reading them counts nothing.
+
+use std::ops::{Add, Neg};
+
+use flotilla_database::{Error, Pool};
+use sqlx::{query, query_as};
+
+use super::Store;
+use super::writing::Writing;
+
+const SHARDS: i64 = 16;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Totals {
+    pub memories: i64,
+    pub chunks: i64,
+    pub cache_lookups: i64,
+    pub cache_hits: i64,
+    pub searches: i64,
+    pub search_micros: i64,
+}
+
+impl Totals {
+    fn from_columns(columns: [i64; 6]) -> Self {
+        let [memories, chunks, cache_lookups, cache_hits, searches, search_micros] = columns;
+        Self { memories, chunks, cache_lookups, cache_hits, searches, search_micros }
+    }
+
+    fn columns(self) -> [i64; 6] {
+        let Self { memories, chunks, cache_lookups, cache_hits, searches, search_micros } = self;
+        [memories, chunks, cache_lookups, cache_hits, searches, search_micros]
+    }
+}
+
+impl Add for Totals {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        let (left, right) = (self.columns(), other.columns());
+        Self::from_columns(std::array::from_fn(|index| left[index] + right[index]))
+    }
+}
+
+impl Neg for Totals {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        Self::from_columns(self.columns().map(Neg::neg))
+    }
+}
+
+macro_rules! select_totals_and {
+    ($size:literal) => {
+        concat!(
+            "SELECT CAST(sum(memories) AS BIGINT), CAST(sum(chunks) AS BIGINT), \
+             CAST(sum(cache_lookups) AS BIGINT), CAST(sum(cache_hits) AS BIGINT), \
+             CAST(sum(searches) AS BIGINT), CAST(sum(search_micros) AS BIGINT), (",
+            $size,
+            ") FROM memory_totals"
+        )
+    };
+}
+
+/// The file holds nothing but memory's tables.
+const ON_SQLITE: &str = select_totals_and!(
+    "SELECT (page_count - freelist_count) * page_size \
+     FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+);
+const ON_POSTGRES: &str = select_totals_and!(
+    "SELECT sum(pg_total_relation_size(name))::bigint FROM unnest('{memory_totals, \
+     memory_workspaces, memory_memories, memory_labels, memory_chunks, memory_terms, \
+     memory_spaces, memory_vectors, memory_signs}'::regclass[]) AS name"
+);
+
+impl Store {
+    /// The totals, and the bytes that the tables and their indexes take.
+    pub async fn measure(&self) -> Result<(Totals, i64), Error> {
+        let (a, b, c, d, e, f, size) = match self.database.pool().await? {
+            Pool::Sqlite(pool) => query_as(ON_SQLITE).fetch_one(pool).await?,
+            Pool::Postgres(pool) => query_as(ON_POSTGRES).fetch_one(pool).await?,
+        };
+        Ok((Totals::from_columns([a, b, c, d, e, f].map(Option::unwrap_or_default)), size))
+    }
+
+    pub async fn add_usage(&self, usage: Totals) -> Result<(), Error> {
+        let mut writing = self.begin().await?;
+        writing.count(0, usage).await?;
+        writing.commit().await
+    }
+}
+
+impl Writing<'_> {
+    /// Call it once, and last: its lock is shared with other workspaces.
+    pub async fn count(&mut self, workspace: i64, change: Totals) -> Result<(), Error> {
+        let upsert = "INSERT INTO memory_totals AS old VALUES ($1, $2, $3, $4, $5, $6, $7) \
+                      ON CONFLICT (shard) DO UPDATE SET \
+                      memories = old.memories + $2, chunks = old.chunks + $3, \
+                      cache_lookups = old.cache_lookups + $4, cache_hits = old.cache_hits + $5, \
+                      searches = old.searches + $6, search_micros = old.search_micros + $7";
+        within!(self, |connection| {
+            let upsert = query(upsert).bind(workspace % SHARDS);
+            let upsert = change.columns().into_iter().fold(upsert, |bound, it| bound.bind(it));
+            upsert.execute(connection).await.map(drop)
+        })
+    }
+}

@@ -1,0 +1,153 @@
+//! Keeps embeddings, and finds the nearest.
+
+use std::collections::HashMap;
+
+use flotilla_database::{Error, Pool, on_either};
+use flotilla_search::Embedding;
+use sqlx::{AssertSqlSafe, query, query_as, query_scalar};
+
+use super::writing::Transaction;
+use super::{Filter, Store, Workspace, list};
+
+/// On Postgres, this many chunks are chosen by the signs of their vectors, then compared exactly.
+const SHORTLIST: usize = 1000;
+
+/// A workspace's embeddings by one model.
+#[derive(Clone, Copy, Debug)]
+pub struct Space {
+    pub id: i64,
+    /// Every chunk up to this one is embedded.
+    pub last_chunk: i64,
+}
+
+impl Store {
+    pub async fn space(&self, workspace: i64, model: &str) -> Result<Option<Space>, Error> {
+        let select = "SELECT id, last_chunk FROM memory_spaces WHERE workspace = $1 AND model = $2";
+        let row = on_either!(self.database, |pool| {
+            query_as(select).bind(workspace).bind(model).fetch_optional(pool).await
+        })?;
+        Ok(row.map(|(id, last_chunk)| Space { id, last_chunk }))
+    }
+
+    /// The oldest chunks that `space` lacks.
+    pub async fn backlog(
+        &self,
+        workspace: i64,
+        space: Option<Space>,
+        most: usize,
+    ) -> Result<Vec<i64>, Error> {
+        let select =
+            "SELECT id FROM memory_chunks WHERE workspace = $1 AND id > $2 ORDER BY id LIMIT $3";
+        let after = space.map_or(0, |space| space.last_chunk);
+        on_either!(self.database, |pool| {
+            query_scalar(select).bind(workspace).bind(after).bind(most as i64).fetch_all(pool).await
+        })
+    }
+
+    /// Keeps the embeddings of a [`backlog`](Self::backlog). Meanwhile, chunks may have been
+    /// deleted, or embedded by another process.
+    pub async fn keep_embeddings(
+        &self,
+        workspace: i64,
+        model: &str,
+        chunks: Vec<(i64, Embedding)>,
+    ) -> Result<(), Error> {
+        let mut writing = self.begin().await?;
+        if !writing.lock(workspace).await? {
+            return Ok(());
+        }
+        let upsert = "INSERT INTO memory_spaces AS old (workspace, model, last_chunk) \
+                      VALUES ($1, $2, $3) ON CONFLICT (workspace, model) \
+                      DO UPDATE SET last_chunk = $3 WHERE old.last_chunk < $3 RETURNING id";
+        let last = chunks.last().map_or(0, |(chunk, _)| *chunk);
+        let space: Option<i64> = within!(writing, |connection| {
+            let upsert = query_scalar(upsert).bind(workspace).bind(model).bind(last);
+            upsert.fetch_optional(connection).await
+        })?;
+        let Some(space) = space else { return Ok(()) };
+
+        for (chunk, embedding) in chunks {
+            match &mut writing.transaction {
+                Transaction::Sqlite(transaction) => {
+                    let insert = query(KEEP_ON_SQLITE).bind(space).bind(chunk);
+                    insert.bind(embedding.to_bytes()).execute(&mut **transaction).await?;
+                }
+                Transaction::Postgres(transaction) => {
+                    let insert = query(KEEP_ON_POSTGRES).bind(space).bind(chunk);
+                    insert.bind(embedding.values()).execute(&mut **transaction).await?;
+                }
+            }
+        }
+        writing.commit().await
+    }
+
+    /// The nearest chunk of each of the `most` nearest memories that pass the filter.
+    pub async fn nearest(
+        &self,
+        workspace: &Workspace,
+        space: Space,
+        target: &Embedding,
+        filter: &Filter,
+        most: usize,
+    ) -> Result<Vec<i64>, Error> {
+        let pool = match self.database.pool().await? {
+            Pool::Postgres(pool) => pool,
+            Pool::Sqlite(pool) => {
+                let matrix = self.matrices.current(pool, workspace, space).await?;
+                return super::matrix::nearest(pool, matrix, target, filter, most).await;
+            }
+        };
+        // The inner select of the distance keeps the planner from scanning every vector.
+        let select = format!(
+            "SELECT chunk FROM (SELECT DISTINCT ON (memory) chunk, \
+               (SELECT embedding <#> $2::vector FROM memory_vectors v \
+                WHERE v.chunk = shortlist.chunk AND v.space = $1) AS distance \
+               FROM (SELECT chunk, memory FROM memory_signs c WHERE space = $1 {} \
+                     ORDER BY signs <~> binary_quantize($2::vector) LIMIT {SHORTLIST}) shortlist \
+               ORDER BY memory, distance) best \
+             ORDER BY distance, chunk LIMIT {most}",
+            filter.conditions(),
+        );
+        let select = query_scalar(AssertSqlSafe(select)).bind(space.id).bind(target.values());
+        Ok(select.persistent(false).fetch_all(pool).await?)
+    }
+
+    /// The cosine between `target` and each of `chunks` that is embedded.
+    pub async fn cosines(
+        &self,
+        space: Space,
+        target: &Embedding,
+        chunks: &[i64],
+    ) -> Result<HashMap<i64, f32>, Error> {
+        let select = |value: &str| {
+            AssertSqlSafe(format!(
+                "SELECT chunk, {value} FROM memory_vectors WHERE space = {} AND chunk IN ({})",
+                space.id,
+                list(chunks.iter().copied()),
+            ))
+        };
+        Ok(match self.database.pool().await? {
+            Pool::Sqlite(pool) => {
+                let rows = query_as(select("embedding")).persistent(false).fetch_all(pool).await?;
+                let cosine = |(chunk, bytes): (i64, Vec<u8>)| {
+                    Some((chunk, Embedding::from_bytes(&bytes)?.cosine(target)?))
+                };
+                rows.into_iter().filter_map(cosine).collect()
+            }
+            Pool::Postgres(pool) => {
+                let select = query_as(select("inner_product(embedding, $1::vector)::real"));
+                let select = select.bind(target.values()).persistent(false);
+                select.fetch_all(pool).await?.into_iter().collect::<HashMap<i64, f32>>()
+            }
+        })
+    }
+}
+
+const KEEP_ON_SQLITE: &str = "INSERT INTO memory_vectors SELECT $1, id, memory, happened_at, $3 \
+                              FROM memory_chunks WHERE id = $2 ON CONFLICT DO NOTHING";
+
+const KEEP_ON_POSTGRES: &str = "WITH signs AS (INSERT INTO memory_signs \
+                                SELECT $1, id, memory, happened_at, binary_quantize($3::vector) \
+                                FROM memory_chunks WHERE id = $2 \
+                                ON CONFLICT DO NOTHING RETURNING chunk) \
+                                INSERT INTO memory_vectors SELECT $1, chunk, $3::vector FROM signs";

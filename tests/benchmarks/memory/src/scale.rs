@@ -1,0 +1,83 @@
+//! `get_stats` and `search_memory` over a small store and one ten times as large.
+
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use flotilla_proto::memory::v1::{Filters, SearchMemoryRequest, SearchMode};
+use flotilla_proto::stats::v1::GetStatsRequest;
+use tokio::task::JoinSet;
+
+use crate::corpus;
+use crate::fleet::{Fleet, Latencies};
+
+const SIZES: [usize; 2] = [10_000, 100_000];
+const CALLERS: usize = 32;
+const SEARCHES: usize = 200;
+
+pub async fn run() -> Result<()> {
+    let mut stores = Vec::new();
+    for size in SIZES {
+        let fleet = Fleet::start(corpus::endpoint().await?).await?;
+        let started = Instant::now();
+        fleet.import(&Vec::from_iter((0..size).map(corpus::memory))).await?;
+        let imported = started.elapsed();
+        fleet.until_hybrid("default").await?;
+        let megabytes =
+            fleet.stats().get_stats(GetStatsRequest {}).await?.get_ref().database_size_mb;
+        let embedded = started.elapsed();
+        println!("{size}: imported in {imported:.1?}, embedded in {embedded:.1?}, {megabytes} MB");
+        stores.push((size, fleet, Latencies::default()));
+    }
+
+    // The stores take turns, so that a busy moment of the machine falls on both.
+    for _ in 0..10 {
+        for (size, fleet, latencies) in &mut stores {
+            latencies.0.extend(get_stats(fleet, *size).await.0);
+        }
+    }
+    let tag = Filters { tags: vec!["tag3".into()], ..Filters::default() };
+    let half_year = Filters { date_from: "2024-07-01".into(), ..Filters::default() };
+    for (size, fleet, latencies) in &stores {
+        println!("{size}: get_stats, {CALLERS} callers: {latencies}");
+        let (latencies, found) = search(fleet, *size, None).await?;
+        println!("{size}: search: {latencies}; found {found} of {SEARCHES} quoted memories");
+        println!("{size}: search in a tag: {}", search(fleet, *size, Some(&tag)).await?.0);
+        println!("{size}: search in dates: {}", search(fleet, *size, Some(&half_year)).await?.0);
+    }
+    Ok(())
+}
+
+async fn get_stats(fleet: &Fleet, size: usize) -> Latencies {
+    let mut callers = JoinSet::new();
+    for mut stats in std::iter::repeat_n(fleet.stats(), CALLERS) {
+        callers.spawn(async move {
+            let mut latencies = Vec::new();
+            for _ in 0..25 {
+                let started = Instant::now();
+                let figures = stats.get_stats(GetStatsRequest {}).await.expect("figures");
+                latencies.push(started.elapsed());
+                assert_eq!(figures.get_ref().total_chunks, size as u64);
+            }
+            latencies
+        });
+    }
+    Latencies(callers.join_all().await.concat())
+}
+
+/// Each query quotes two to ten words of a memory. Also counts how often that one is found.
+async fn search(fleet: &Fleet, size: usize, filters: Option<&Filters>) -> Result<(Latencies, u32)> {
+    let mut random = fastrand::Rng::with_seed(u64::MAX);
+    let (mut latencies, mut found) = (Latencies::default(), 0);
+    for _ in 0..SEARCHES {
+        let text = corpus::memory(random.usize(..size)).text;
+        let query = Vec::from_iter(text.split(' ').take(random.usize(2..=10))).join(" ");
+        let request =
+            SearchMemoryRequest { query, filters: filters.cloned(), ..Default::default() };
+        let started = Instant::now();
+        let answer = fleet.memory().search_memory(request).await?.into_inner();
+        latencies.0.push(started.elapsed());
+        ensure!(answer.search_mode() == SearchMode::Hybrid && answer.results.len() == 10);
+        found += u32::from(answer.results.iter().any(|result| result.text == text));
+    }
+    Ok((latencies, found))
+}
