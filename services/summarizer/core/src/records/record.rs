@@ -49,6 +49,7 @@ impl Layout<'_> {
         for (done, &place) in long.iter().enumerate().take(3) {
             let title = format!("  {}:", columns[place].name);
             let room = (page.left() / (long.len().min(3) - done)).saturating_sub(price(&title) + 2);
+            // At the greatest depth, so that JSON within records cannot recurse.
             let text =
                 crate::extract(columns[place].get(row), room, self.question.query, usize::MAX).text;
             shown += usize::from(room >= 20 && page.push(&format!("{title}\n{text}")));
