@@ -2,8 +2,8 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
+use axum::Router;
 use axum::routing::post;
-use axum::{Json, Router};
 use fastrand::Rng;
 use flotilla_proto::memory::v1::Memory;
 use serde_json::{Value, json};
@@ -40,9 +40,11 @@ pub async fn endpoint() -> anyhow::Result<flotilla_search::Settings> {
     Ok(serde_json::from_value(json!({"embeddings": {"url": url, "model": "words"}}))?)
 }
 
-async fn embed(Json(request): Json<Value>) -> Json<Value> {
+async fn embed(body: String) -> String {
+    let request: Value = body.parse().unwrap_or_default();
     let texts = request["input"].as_array().into_iter().flatten().filter_map(Value::as_str);
-    Json(json!({"data": texts.map(|text| json!({"embedding": vector(text)})).collect::<Value>()}))
+    let data: Value = texts.map(|text| json!({"embedding": vector(text)})).collect();
+    json!({"data": data}).to_string()
 }
 
 /// The sum of a random direction for each distinct word.

@@ -1,0 +1,157 @@
+//! `flotilla memory`.
+
+mod transfer;
+
+use std::path::PathBuf;
+
+use anyhow::ensure;
+use clap::Subcommand;
+use flotilla_proto::memory::v1::memory_admin_service_client::MemoryAdminServiceClient;
+use flotilla_proto::memory::v1::{
+    DeleteWorkspaceRequest, ListMemoriesRequest, ListWorkspacesRequest, Workspace,
+};
+use flotilla_runtime::Channel;
+use serde_json::{Value, json};
+use tonic::{Response, Status};
+
+use crate::arguments::ClientFlags;
+use crate::fleet::Service;
+use crate::{client, terminal};
+
+type Admin = MemoryAdminServiceClient<Channel>;
+
+const PREVIEW_CHARACTERS: usize = 80;
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Show the workspaces and their sizes
+    Workspaces {
+        /// Print one line of JSON
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        client: ClientFlags,
+    },
+    /// Show how each memory of a workspace starts, oldest first
+    List {
+        #[arg(long, value_name = "NAME", default_value = "default")]
+        workspace: String,
+        #[command(flatten)]
+        client: ClientFlags,
+    },
+    /// Write memories as JSON Lines
+    Export {
+        /// Replaced only when the export is complete [default: standard output]
+        file: Option<PathBuf>,
+        /// Only this workspace [default: all]
+        #[arg(long, value_name = "NAME")]
+        workspace: Option<String>,
+        #[command(flatten)]
+        client: ClientFlags,
+    },
+    /// Add the memories in a file of JSON Lines. Those that are there already are left alone
+    Import {
+        /// `-` for standard input
+        file: PathBuf,
+        /// Put all in this workspace [default: the one that each line names]
+        #[arg(long, value_name = "NAME")]
+        workspace: Option<String>,
+        #[command(flatten)]
+        client: ClientFlags,
+    },
+    /// Delete a workspace with all of its memories
+    DeleteWorkspace {
+        name: String,
+        /// Needed, since this cannot be undone
+        #[arg(long)]
+        confirm: bool,
+        #[command(flatten)]
+        client: ClientFlags,
+    },
+}
+
+pub async fn run(command: Command) -> anyhow::Result<()> {
+    match command {
+        Command::Workspaces { json, client } => {
+            let all = with_admin(&client, workspaces).await?;
+            Ok(terminal::print(&if json { as_json(&all).to_string() } else { table(&all) })?)
+        }
+        Command::List { workspace, client } => {
+            with_admin(&client, async |admin| list(admin, workspace).await).await
+        }
+        Command::Export { file, workspace, client } => {
+            with_admin(&client, async |admin| transfer::export(admin, file, workspace).await).await
+        }
+        Command::Import { file, workspace, client } => {
+            with_admin(&client, async |admin| transfer::import(admin, &file, workspace).await).await
+        }
+        Command::DeleteWorkspace { name, confirm, client } => {
+            ensure!(confirm, "this deletes every memory in '{name}' for good; add --confirm");
+            let request = DeleteWorkspaceRequest { workspace_id: name.clone(), confirm };
+            let deleting = async |admin: &mut Admin| answer(admin.delete_workspace(request).await);
+            let held = with_admin(&client, deleting).await?.workspace.unwrap_or_default();
+            Ok(terminal::print(&format!("Deleted {name}. Memories: {}.", held.memories))?)
+        }
+    }
+}
+
+async fn with_admin<T>(
+    flags: &ClientFlags,
+    work: impl AsyncFnOnce(&mut Admin) -> anyhow::Result<T>,
+) -> anyhow::Result<T> {
+    client::over_grpc(flags, Service::Memory, async |channel| {
+        let size = channel.limits().message_bytes();
+        work(&mut Admin::new(channel).max_decoding_message_size(size)).await
+    })
+    .await
+}
+
+fn answer<T>(outcome: Result<Response<T>, Status>) -> anyhow::Result<T> {
+    outcome.map(Response::into_inner).map_err(client::worded)
+}
+
+async fn workspaces(admin: &mut Admin) -> anyhow::Result<Vec<Workspace>> {
+    let (mut all, mut page_token) = (Vec::new(), String::new());
+    loop {
+        let page = answer(admin.list_workspaces(ListWorkspacesRequest { page_token }).await)?;
+        all.extend(page.workspaces);
+        page_token = page.next_page_token;
+        if page_token.is_empty() {
+            return Ok(all);
+        }
+    }
+}
+
+async fn list(admin: &mut Admin, workspace_id: String) -> anyhow::Result<()> {
+    let mut request = ListMemoriesRequest { workspace_id, ..Default::default() };
+    loop {
+        let page = answer(admin.list_memories(request.clone()).await)?;
+        for memory in page.memories {
+            let words = Vec::from_iter(memory.text.split_whitespace()).join(" ");
+            let (id, at) = (memory.memory_id, memory.created_at);
+            terminal::print(&format!("{id}  {at:.10}  {words:.PREVIEW_CHARACTERS$}"))?;
+        }
+        request.page_token = page.next_page_token;
+        if request.page_token.is_empty() {
+            return Ok(());
+        }
+    }
+}
+
+fn as_json(workspaces: &[Workspace]) -> Value {
+    let entries = workspaces.iter().map(|Workspace { workspace_id, memories, chunks }| {
+        json!({"workspace_id": workspace_id, "memories": memories, "chunks": chunks})
+    });
+    json!({"workspaces": entries.collect::<Value>()})
+}
+
+fn table(workspaces: &[Workspace]) -> String {
+    if workspaces.is_empty() {
+        return "There are no workspaces. The first add_memory makes one.".to_owned();
+    }
+    let width = workspaces.iter().map(|it| it.workspace_id.len()).fold(9, usize::max);
+    let rows = workspaces.iter().map(|Workspace { workspace_id, memories, chunks }| {
+        format!("\n{workspace_id:width$}  {memories:8}  {chunks:8}")
+    });
+    format!("{:width$}  MEMORIES    CHUNKS{}", "WORKSPACE", String::from_iter(rows))
+}
