@@ -3,8 +3,10 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use clap::{ArgGroup, Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand};
 
+use crate::commands::{key, tool, upstream};
+use crate::commands::{memory, status};
 use crate::fleet::Role;
 
 /// A fleet of gRPC services behind one MCP endpoint.
@@ -45,109 +47,18 @@ pub enum Command {
     Call(Call),
     /// Manage the servers whose tools are in the catalogue
     #[command(subcommand)]
-    Upstream(UpstreamCommand),
-    /// Switch a tool in the catalogue on or off
+    Upstream(upstream::Command),
+    /// Switch a tool in the catalogue on or off, or approve its change
     #[command(subcommand)]
-    Tool(ToolCommand),
-}
-
-#[derive(Debug, Subcommand)]
-pub enum UpstreamCommand {
-    /// Add an MCP, gRPC or OpenAPI server. Only the settings file can name a command
-    Add(Box<NewUpstream>),
-    /// Show each upstream's state, and the tools that cannot be used
-    List {
-        /// Print one line of JSON
-        #[arg(long)]
-        json: bool,
-        #[command(flatten)]
-        client: ClientFlags,
-    },
-    /// Remove an upstream that was added
-    Remove {
-        name: String,
-        #[command(flatten)]
-        client: ClientFlags,
-    },
-    /// Ask an upstream, or all of them, for their tools now
-    Refresh {
-        name: Option<String>,
-        #[command(flatten)]
-        client: ClientFlags,
-    },
-}
-
-#[derive(Debug, Args)]
-#[command(group(ArgGroup::new("kind").required(true).args(["url", "grpc", "openapi"])))]
-pub struct NewUpstream {
-    /// Its tools are named NAME:<tool>
-    pub name: String,
-    /// An MCP server's Streamable HTTP address
-    #[arg(long)]
-    pub url: Option<String>,
-    /// A gRPC server's address
-    #[arg(long, value_name = "URL")]
-    pub grpc: Option<String>,
-    /// An OpenAPI document
-    #[arg(long, value_name = "FILE or URL")]
-    pub openapi: Option<String>,
-    /// Where the API is, in place of the document's servers
-    #[arg(long, value_name = "URL")]
-    pub base_url: Option<String>,
-    /// Sent with every request. Write a secret as ${NAME}, in single quotes
-    #[arg(long = "header", value_name = "NAME: VALUE")]
-    pub headers: Vec<String>,
-    /// A .proto file, for a gRPC server without reflection
-    #[arg(long = "proto", value_name = "FILE")]
-    pub protos: Vec<String>,
-    /// Where the imports of .proto files start
-    #[arg(long = "import-path", value_name = "DIR")]
-    pub import_paths: Vec<String>,
-    /// A descriptor set, in place of .proto files
-    #[arg(long = "descriptor", value_name = "FILE")]
-    pub descriptors: Vec<String>,
-    /// Take only the tools that match, such as 'read_*'
-    #[arg(long, value_name = "PATTERN")]
-    pub include: Vec<String>,
-    /// Leave out the tools that match
-    #[arg(long, value_name = "PATTERN")]
-    pub exclude: Vec<String>,
-    /// Its tools' category [default: NAME]
-    #[arg(long)]
-    pub category: Option<String>,
-    /// A tag for its tools
-    #[arg(long = "tag", value_name = "TAG")]
-    pub tags: Vec<String>,
-    /// The longest call, such as 30s
-    #[arg(long, value_name = "TIME")]
-    pub timeout: Option<String>,
-    /// Also list its tools in tools/list
-    #[arg(long)]
-    pub expose: bool,
-    /// What their names start with there [default: NAME_]
-    #[arg(long, requires = "expose")]
-    pub prefix: Option<String>,
-    /// Replace an upstream of the same name
-    #[arg(long)]
-    pub replace: bool,
-    #[command(flatten)]
-    pub client: ClientFlags,
-}
-
-#[derive(Debug, Subcommand)]
-pub enum ToolCommand {
-    /// Let it be found and called again
-    Enable(Switch),
-    /// Hide it from searches and lists, and refuse its calls
-    Disable(Switch),
-}
-
-#[derive(Debug, Args)]
-pub struct Switch {
-    /// Its name in the catalogue, such as files:write_file
-    pub name: String,
-    #[command(flatten)]
-    pub client: ClientFlags,
+    Tool(tool::Command),
+    /// Make API keys
+    #[command(subcommand)]
+    Key(key::Command),
+    /// List, export, import and delete memories
+    #[command(subcommand)]
+    Memory(memory::Command),
+    /// Show the health of services and upstreams, and each tool's calls
+    Status(status::Command),
 }
 
 #[derive(Debug, Args)]
@@ -194,7 +105,7 @@ pub struct ClientFlags {
     /// A fleet's MCP or gRPC address [default: the local fleet, else run the services in process]
     #[arg(long, value_name = "URL", env = "FLOTILLA_SERVER")]
     pub server: Option<String>,
-    /// A bearer token for the fleet's MCP endpoint
+    /// An API key or a JWT for the fleet
     #[arg(long, env = "FLOTILLA_TOKEN", hide_env_values = true)]
     pub token: Option<String>,
     #[command(flatten)]

@@ -3,10 +3,14 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use flotilla_adapter::Adapter;
-use flotilla_runtime::{Blueprint, Node, Place};
+use flotilla_auth::Guard;
+use flotilla_outbound::Secret;
+use flotilla_runtime::tls::Tls;
+use flotilla_runtime::{Blueprint, Node, Place, Security};
 use flotilla_search::Embedder;
 use serde::{Deserialize, Serialize};
 
@@ -17,12 +21,20 @@ use crate::settings::Settings;
 #[serde(rename_all = "lowercase")]
 pub enum Service {
     Analyzer,
+    Fabric,
+    Memory,
     Registry,
+    Stats,
     Summarizer,
 }
 
 impl Service {
-    pub const ALL: [Self; 3] = [Self::Analyzer, Self::Registry, Self::Summarizer];
+    pub const ALL: [Self; 6] =
+        [Self::Analyzer, Self::Fabric, Self::Memory, Self::Registry, Self::Stats, Self::Summarizer];
+
+    fn has_tables(self) -> bool {
+        matches!(self, Self::Memory | Self::Registry | Self::Stats | Self::Summarizer)
+    }
 
     async fn host(
         self,
@@ -35,8 +47,17 @@ impl Service {
             Self::Analyzer => {
                 flotilla_analyzer::host(node, &settings.analyzer).context("analyzer.roots")
             }
+            Self::Fabric => Ok(flotilla_fabric::host(node, &settings.fabric)?),
+            Self::Memory => {
+                flotilla_memory::host(node, &settings.memory, &location, embedder.clone());
+                Ok(())
+            }
             Self::Registry => {
                 Ok(flotilla_registry::host(node, &settings.registry, &location, embedder.clone())?)
+            }
+            Self::Stats => {
+                flotilla_stats::host(node, &settings.stats, &location);
+                Ok(())
             }
             Self::Summarizer => {
                 Ok(flotilla_summarizer::host(node, &settings.summarizer, &location)?)
@@ -72,29 +93,66 @@ impl FromStr for Role {
 
 /// The MCP server in front of `node`.
 pub fn adapter(node: &Node) -> anyhow::Result<Adapter> {
-    Ok(Adapter::new(node)?.with_tools_from(&Service::Registry.to_string()))
+    let adapter = Adapter::new(node)?.with_tools_from(&Service::Registry.to_string());
+    Ok(adapter.with_prompts_from(&Service::Fabric.to_string()))
 }
 
-/// A node that hosts every service that the settings switch on.
-pub async fn whole(settings: &Settings, exposed: bool) -> anyhow::Result<Node> {
-    start(settings, exposed, settings.services.iter().map(|&s| (s, Place::Here)).collect()).await
+/// Every service that the settings switch on, in this process.
+pub fn all_here(settings: &Settings) -> BTreeMap<Service, Place> {
+    settings.services.iter().map(|&service| (service, Place::Here)).collect()
+}
+
+/// A node for a process that opens no port, and so authenticates nobody.
+pub async fn unlisted(
+    settings: &Settings,
+    token: Option<Secret>,
+    places: BTreeMap<Service, Place>,
+) -> anyhow::Result<Node> {
+    start(settings, false, Security { guard: None, token, tls: Tls::load(&settings.tls)? }, places)
+        .await
+}
+
+/// A node for a process that listens.
+pub async fn listening(
+    settings: &Settings,
+    places: BTreeMap<Service, Place>,
+) -> anyhow::Result<Node> {
+    let guard = Guard::new(&settings.auth).context("cannot use auth.policy_file")?.map(Arc::new);
+    ensure!(
+        guard.is_some() || !settings.is_exposed() || settings.auth.allow_unauthenticated,
+        "refusing to listen beyond loopback without authentication: set auth.policy_file, or \
+         auth.allow_unauthenticated = true to let whoever reaches this process call every tool"
+    );
+    let is_whole = places.values().all(|place| matches!(place, Place::Here));
+    ensure!(
+        guard.is_none() || is_whole || settings.auth.fleet_secret.is_some(),
+        "with authentication, the processes of a fleet need one auth.fleet_secret"
+    );
+    let has_tables =
+        places.iter().any(|(it, place)| it.has_tables() && matches!(place, Place::Here));
+    let security = Security { guard, token: None, tls: Tls::load(&settings.tls)? };
+    let node = start(settings, settings.is_exposed(), security, places).await?;
+    if has_tables {
+        flotilla_database::tie_readiness(&node, &settings.location());
+    }
+    Ok(node)
 }
 
 /// A node that hosts the services placed here.
-pub async fn start(
+async fn start(
     settings: &Settings,
     exposed: bool,
+    security: Security,
     places: BTreeMap<Service, Place>,
 ) -> anyhow::Result<Node> {
-    let node = Node::new(Blueprint {
+    let members = places.iter().map(|(service, place)| (service.to_string(), place.clone()));
+    let blueprint = Blueprint {
         descriptors: flotilla_proto::DESCRIPTORS,
-        members: places
-            .iter()
-            .map(|(service, place)| (service.to_string(), place.clone()))
-            .collect(),
+        members: members.collect(),
         limits: settings.limits.clone(),
         exposed,
-    });
+    };
+    let node = Node::secured(blueprint, security);
     // One model serves every service of the process, and is loaded on first use.
     let embedder = Embedder::new(settings.search.clone());
     for (service, place) in places {

@@ -38,7 +38,10 @@ async fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Serve { roles, server } => commands::serve::only(&roles, &server).await?,
         Command::Tools { json, client } => commands::tools::list(&client, json).await?,
         Command::Upstream(command) => commands::upstream::run(command).await?,
-        Command::Tool(command) => commands::upstream::switch_tool(command).await?,
+        Command::Tool(command) => commands::tool::run(command).await?,
+        Command::Key(command) => commands::key::run(command)?,
+        Command::Memory(command) => commands::memory::run(command).await?,
+        Command::Status(command) => return commands::status::run(command).await,
         Command::Call(call) => return commands::call::run(call).await,
     }
     Ok(ExitCode::SUCCESS)

@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
-use flotilla_bridge::{Extent, Object, TOKEN_ARGUMENT};
+use flotilla_bridge::{Extent, Object, TOKEN_ARGUMENT, outcome_of};
 use flotilla_runtime::progress::{self, Progress};
-use flotilla_runtime::{Context, offload, status};
+use flotilla_runtime::status::{self, UNKNOWN_TOOL};
+use flotilla_runtime::trace::Side;
+use flotilla_runtime::{Context, Noted, Ticket, offload};
 use rmcp::RoleServer;
 use rmcp::model::CallToolResult;
 use rmcp::service::RequestContext;
@@ -23,22 +25,52 @@ impl Handler {
         arguments: Object,
         request: &RequestContext<RoleServer>,
     ) -> Result<CallToolResult, Status> {
-        let node = &self.adapter.node;
-        let extent = Extent::of(&arguments);
+        let mut context = self.context_of(request)?;
+        let is_built_in = self.adapter.toolbox.get(name).is_some();
+        let noted = if is_built_in { Noted::AsTool } else { Noted::AsUnknownTool };
+        let mut record = self.adapter.node.record(&mut context, name, Side::Server, noted);
+        let outcome = async {
+            let _ticket = self.admit(&context, &arguments)?;
+            if is_built_in {
+                context.may_use(name)?;
+            } else {
+                record.noted = Noted::Elsewhere;
+            }
+            self.with_progress(&context, name, arguments, request).await
+        }
+        .await;
+        let reason = outcome.as_ref().map_or_else(status::reason_of, outcome_of);
+        // A provider notes its own tools, if the call gets that far.
+        if [UNKNOWN_TOOL, "SERVICE_UNAVAILABLE"].contains(&reason.as_str()) {
+            record.noted = noted;
+        }
+        record.ended(reason);
+        outcome
+    }
+
+    fn admit(&self, context: &Context, arguments: &Object) -> Result<Ticket, Status> {
+        let (node, extent) = (&self.adapter.node, Extent::of(arguments));
         if extent.depth > node.limits().json_depth {
             return Err(node.limits().nested_too_deeply());
         }
-        let mut ticket = node.ticket();
-        ticket.add_call()?;
+        let mut ticket = node.admit(context)?;
         ticket.add_bytes(extent.bytes)?;
+        Ok(ticket)
+    }
 
-        let context = self.context_of(request);
+    async fn with_progress(
+        &self,
+        context: &Context,
+        name: &str,
+        arguments: Object,
+        request: &RequestContext<RoleServer>,
+    ) -> Result<CallToolResult, Status> {
         let Some(token) = notifier::token(&request.meta, &arguments) else {
-            return self.dispatch(&context, name, arguments, drop).await;
+            return self.dispatch(context, name, arguments, drop).await;
         };
         let (queue, reports) = progress::queue();
         let (result, any_sent) = tokio::join!(
-            self.dispatch(&context, name, arguments, move |report| queue.send(report)),
+            self.dispatch(context, name, arguments, move |report| queue.send(report)),
             notifier::relay(reports, &token, &request.peer),
         );
         if any_sent && self.transport == Transport::Stdio {

@@ -1,11 +1,12 @@
 //! Answers MCP requests.
 
 use flotilla_bridge::Failure;
-use flotilla_runtime::{Context, catch_panic};
+use flotilla_runtime::{Context, catch_panic, status};
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, DiscoverResult, Implementation,
-    InitializeRequestParams, InitializeResult, ListToolsResult, PaginatedRequestParams,
-    ServerCapabilities, ServerConfig, SubscriptionFilter, Tool,
+    CallToolRequestParams, CallToolResponse, DiscoverResult, GetPromptRequestMethod,
+    GetPromptRequestParams, GetPromptResponse, Implementation, InitializeRequestParams,
+    InitializeResult, ListPromptsRequestMethod, ListPromptsResult, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig, SubscriptionFilter, Tool,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -42,8 +43,10 @@ impl ServerHandler for Handler {
             // Without a session, these revisions have no stream to be told on.
             result.capabilities = info(false).capabilities;
         }
-        Introduction { instructions: result.instructions, meta: result.meta } =
-            self.introduction(&request).await;
+        (
+            Introduction { instructions: result.instructions, meta: result.meta },
+            result.capabilities.prompts,
+        ) = tokio::join!(self.introduction(&request), self.prompts_capability());
         Ok(result)
     }
 
@@ -52,8 +55,10 @@ impl ServerHandler for Handler {
         request: RequestContext<RoleServer>,
     ) -> Result<DiscoverResult, ErrorData> {
         let mut info = self.get_info();
-        Introduction { instructions: info.instructions, meta: info.meta } =
-            self.introduction(&request).await;
+        (
+            Introduction { instructions: info.instructions, meta: info.meta },
+            info.capabilities.prompts,
+        ) = tokio::join!(self.introduction(&request), self.prompts_capability());
         Ok(DiscoverResult::from_server_info(self.supported_protocol_versions().into_owned(), info))
     }
 
@@ -67,12 +72,13 @@ impl ServerHandler for Handler {
         page: Option<PaginatedRequestParams>,
         request: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        if page.is_some_and(|page| page.cursor.is_some()) {
-            return Err(ErrorData::invalid_params("Unknown cursor: the list is one page.", None));
-        }
-        let mut tools: Vec<Tool> = self.adapter.toolbox.definitions().cloned().collect();
+        refuse_cursor(page)?;
+        let context = self.context_of(&request).map_err(answer::of_refusal)?;
+        let built_in = self.adapter.toolbox.definitions();
+        let mut tools: Vec<_> =
+            built_in.filter(|tool| context.caller.may_use(&tool.name)).cloned().collect();
         if let Some(provider) = &self.adapter.provider {
-            tools.extend_from_slice(&provider.tools(&self.context_of(&request)).await);
+            tools.extend(provider.tools(&context).await);
         }
         Ok(ListToolsResult::with_all_items(tools))
     }
@@ -91,6 +97,29 @@ impl ServerHandler for Handler {
         };
         let failed = |status| answer::of_failure(Failure::from(status), request.protocol_version());
         outcome.or_else(failed).map(CallToolResponse::from)
+    }
+
+    async fn list_prompts(
+        &self,
+        page: Option<PaginatedRequestParams>,
+        request: RequestContext<RoleServer>,
+    ) -> Result<ListPromptsResult, ErrorData> {
+        let not_offered = ErrorData::method_not_found::<ListPromptsRequestMethod>;
+        let prompts = self.prompts().await.ok_or_else(not_offered)?;
+        refuse_cursor(page)?;
+        let context = self.context_of(&request).map_err(answer::of_refusal)?;
+        Ok(ListPromptsResult::with_all_items(prompts.list(context).await))
+    }
+
+    async fn get_prompt(
+        &self,
+        asked: GetPromptRequestParams,
+        request: RequestContext<RoleServer>,
+    ) -> Result<GetPromptResponse, ErrorData> {
+        let not_offered = ErrorData::method_not_found::<GetPromptRequestMethod>;
+        let prompts = self.prompts().await.ok_or_else(not_offered)?;
+        let context = self.context_of(&request).map_err(answer::of_refusal)?;
+        prompts.get(context, asked, &request).await.map(GetPromptResponse::from)
     }
 
     /// Before 2026-07-28, a client on stdio is told of changes without asking.
@@ -136,22 +165,39 @@ impl ServerHandler for Handler {
 
 impl Handler {
     /// The trace comes from `_meta`, else from the HTTP headers.
-    pub(crate) fn context_of(&self, request: &RequestContext<RoleServer>) -> Context {
-        let mut context = self.adapter.node.context();
-        if let Some(http) = request.extensions.get::<http::request::Parts>() {
-            context.read_headers(&http.headers);
-        }
+    pub(crate) fn context_of(
+        &self,
+        request: &RequestContext<RoleServer>,
+    ) -> Result<Context, Status> {
+        let node = &self.adapter.node;
+        let mut context = match (self.transport, request.extensions.get::<http::request::Parts>()) {
+            (Transport::Stdio, _) => node.context(),
+            (Transport::Http, Some(http)) => node.context_of(&http.headers, &http.extensions)?,
+            (Transport::Http, None) => {
+                return Err(status::internal("a request has lost its headers"));
+            }
+        };
         for key in Context::TRACE_KEYS {
             if let Some(value) = request.meta.get(key).and_then(|value| value.as_str()) {
                 context.set_trace(key, value);
             }
         }
-        context
+        Ok(context)
     }
 
     async fn introduction(&self, request: &RequestContext<RoleServer>) -> Introduction {
-        let Some(provider) = &self.adapter.provider else { return Introduction::default() };
-        provider.introduction(self.context_of(request)).await.unwrap_or_default()
+        let (Some(provider), Ok(context)) = (&self.adapter.provider, self.context_of(request))
+        else {
+            return Introduction::default();
+        };
+        provider.introduction(context).await.unwrap_or_default()
+    }
+}
+
+fn refuse_cursor(page: Option<PaginatedRequestParams>) -> Result<(), ErrorData> {
+    match page.and_then(|page| page.cursor) {
+        Some(_) => Err(ErrorData::invalid_params("Unknown cursor: the list is one page.", None)),
+        None => Ok(()),
     }
 }
 

@@ -7,7 +7,7 @@ use axum::Router;
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::any;
-use flotilla_runtime::Node;
+use flotilla_runtime::{Node, audit_refusal};
 use http_body_util::Full;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
@@ -50,12 +50,19 @@ impl Adapter {
 
 async fn serve(State(endpoint): State<Arc<Endpoint>>, request: Request) -> Response {
     let (parts, body) = request.into_parts();
-    match body::read(&endpoint.node, body).await {
+    let response = match body::read(&endpoint.node, body).await {
         Ok(body) => {
             endpoint.mcp.handle(Request::from_parts(parts, Full::new(body))).await.into_response()
         }
         Err(refusal) => refusal.into_response(),
+    };
+    match response.status().as_u16() {
+        403 => audit_refusal("/mcp", "FOREIGN_HOST", "its Host or Origin is not allowed"),
+        413 => audit_refusal("/mcp", "REQUEST_TOO_LARGE", "limits.request_size"),
+        503 => audit_refusal("/mcp", "OVERLOADED", "limits.bytes_in_flight"),
+        _ => {}
     }
+    response
 }
 
 /// rmcp would let an origin without a port stand for every port.

@@ -27,8 +27,9 @@ const PAUSE_BEFORE_WATCHING_AGAIN: Duration = Duration::from_millis(500);
 pub(crate) struct Provider {
     node: Node,
     client: ToolProviderServiceClient<Channel>,
-    /// Served while the provider is down, so that an outage removes no tool.
-    last_listed: ArcSwap<Vec<Tool>>,
+    /// Every caller's tools, with their names in the policy. They are served while the
+    /// provider is down, so that an outage removes none.
+    last_listed: ArcSwap<Vec<(Tool, String)>>,
     changes: OnceLock<watch::Receiver<()>>,
 }
 
@@ -59,20 +60,28 @@ impl Provider {
         Ok(Introduction { instructions: Some(described.instructions), meta })
     }
 
-    pub async fn tools(&self, context: &Context) -> Arc<Vec<Tool>> {
+    pub async fn tools(&self, context: &Context) -> Vec<Tool> {
         let listing = async {
-            let request = context.request(ListProvidedToolsRequest {});
-            parse(self.client.clone().list_provided_tools(request).await?.into_inner().tools).await
+            let request = context.for_the_fleet().request(ListProvidedToolsRequest {});
+            let listed = self.client.clone().list_provided_tools(request).await?.into_inner();
+            let tools: Vec<Tool> = parse(listed.tools).await?;
+            Ok::<_, Status>(tools.into_iter().zip(listed.policy_names).collect())
         };
         match listing.await {
             Ok(tools) => self.last_listed.store(Arc::new(tools)),
             Err(status) => tracing::warn!(cause = status.message(), "listing the last known tools"),
         }
-        self.last_listed.load_full()
+        let listed = self.last_listed.load();
+        let permitted = listed.iter().filter(|(_, name)| context.caller.may_use(name));
+        permitted.map(|(tool, _)| tool.clone()).collect()
     }
 
     pub fn last_listed(&self, name: &str) -> Option<Tool> {
-        self.last_listed.load().iter().find(|tool| tool.name == name).cloned()
+        self.last_listed
+            .load()
+            .iter()
+            .find(|(tool, _)| tool.name == name)
+            .map(|(tool, _)| tool.clone())
     }
 
     pub async fn call(

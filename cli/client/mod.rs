@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Context;
-use flotilla_outbound::http_client;
-use flotilla_proto::member_of;
+use flotilla_outbound::{Secret, http_client};
+use flotilla_runtime::tls::Tls;
 use flotilla_runtime::{Channel, Endpoint, GRPC_PORT_HEADER, Node, Place, logging};
 use reqwest::Url;
 use tokio::net::TcpStream;
@@ -51,7 +51,9 @@ pub async fn over_grpc<T>(
     let settings = load(flags)?;
     let node = match find(flags, &settings).await? {
         Fleet::Node(node) => node,
-        Fleet::Http(url) => beside(&settings, &url).await.with_context(|| unreachable_at(&url))?,
+        Fleet::Http(url) => {
+            beside(&settings, flags, &url).await.with_context(|| unreachable_at(&url))?
+        }
     };
     let channel = node.known_channel(&service.to_string()).with_context(|| {
         format!("the {service} service does not run there; give its gRPC address with --server")
@@ -59,9 +61,16 @@ pub async fn over_grpc<T>(
     closing(&node, async { work(channel?).await }).await
 }
 
+/// A status as a person should read it.
+pub fn worded(status: tonic::Status) -> anyhow::Error {
+    anyhow::Error::msg(flotilla_bridge::Failure::from(status).message)
+}
+
 fn load(flags: &ClientFlags) -> anyhow::Result<Settings> {
     let settings = Settings::load(&flags.settings)?;
-    logging::start(&settings.log);
+    logging::start(&settings.log, false);
+    // From here on, HTTP clients trust tls.ca.
+    Tls::load(&settings.tls)?;
     Ok(settings)
 }
 
@@ -78,12 +87,16 @@ async fn find(flags: &ClientFlags, settings: &Settings) -> anyhow::Result<Fleet>
         Some(server) if server.contains("://") => server.clone(),
         Some(server) => format!("http://{server}"),
         None if flags.token.is_some() || (may_be_local && is_up(settings).await) => {
-            format!("http://{}/mcp", from_this_machine(settings.listen))
+            format!("{}://{}/mcp", settings.scheme(), from_this_machine(settings.listen))
         }
-        None => return Ok(Fleet::Node(fleet::whole(settings, false).await?)),
+        None => {
+            return Ok(Fleet::Node(
+                fleet::unlisted(settings, None, fleet::all_here(settings)).await?,
+            ));
+        }
     };
     if let Ok(endpoint) = address.parse()
-        && let Some(node) = served_at(settings, endpoint).await
+        && let Some(node) = served_at(settings, flags, endpoint).await
     {
         return Ok(Fleet::Node(node));
     }
@@ -102,22 +115,18 @@ async fn is_up(settings: &Settings) -> bool {
 }
 
 /// A node whose members are those served at `endpoint`, if that speaks gRPC.
-async fn served_at(settings: &Settings, endpoint: Endpoint) -> Option<Node> {
+async fn served_at(settings: &Settings, flags: &ClientFlags, endpoint: Endpoint) -> Option<Node> {
     let place = |&service| (service, Place::At(endpoint.clone()));
     let mut places: BTreeMap<_, _> = settings.services.iter().map(place).collect();
-    let scout = fleet::start(settings, false, places.clone()).await.ok()?;
-    let mut served = Vec::new();
-    for service in scout.descriptors().services().filter(|s| scout.has_member(member_of(s))) {
-        if scout.channel(member_of(&service)).serves(service.full_name()).await.ok()? {
-            served.push(member_of(&service).to_owned());
-        }
-    }
+    let scout = fleet::unlisted(settings, None, places.clone()).await.ok()?;
+    let served =
+        closing(&scout, scout.channel(scout.members().next()?).served_members()).await.ok()?;
     places.retain(|service, _| served.contains(&service.to_string()));
-    fleet::start(settings, false, places).await.ok()
+    fleet::unlisted(settings, flags.token.clone().map(Secret::from), places).await.ok()
 }
 
 /// The services of the process whose HTTP address is `url`. It says where its gRPC port is.
-async fn beside(settings: &Settings, url: &Url) -> anyhow::Result<Node> {
+async fn beside(settings: &Settings, flags: &ClientFlags, url: &Url) -> anyhow::Result<Node> {
     let health = http_client(url).build()?.get(url.join("/healthz")?).send().await;
     let health = health.map_err(reqwest::Error::without_url)?;
     let port = health.headers().get(GRPC_PORT_HEADER).and_then(|port| port.to_str().ok());
@@ -125,7 +134,7 @@ async fn beside(settings: &Settings, url: &Url) -> anyhow::Result<Node> {
         .map(|port| format!("{}://{}:{port}", url.scheme(), url.host_str().unwrap_or_default()));
     let advice = "it has no gRPC port within reach; give the gRPC address with --server";
     let endpoint = address.and_then(|address| address.parse().ok()).context(advice)?;
-    served_at(settings, endpoint).await.context(advice)
+    served_at(settings, flags, endpoint).await.context(advice)
 }
 
 fn unreachable_at(url: &Url) -> String {

@@ -1,6 +1,10 @@
 //! One module for each command.
 
 pub mod call;
+pub mod key;
+pub mod memory;
 pub mod serve;
+pub mod status;
+pub mod tool;
 pub mod tools;
 pub mod upstream;

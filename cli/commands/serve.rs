@@ -2,8 +2,8 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
-use anyhow::ensure;
-use flotilla_runtime::{Listeners, Node, Place, logging, stop_signal};
+use anyhow::{Context, ensure};
+use flotilla_runtime::{Listeners, Node, Place, logging, stop_signal, trace};
 use serde_json::json;
 
 use crate::arguments::ServerFlags;
@@ -12,9 +12,9 @@ use crate::settings::Settings;
 use crate::terminal;
 
 pub async fn stdio(flags: &ServerFlags) -> anyhow::Result<()> {
-    let settings = load(flags)?;
+    let settings = load(flags, "flotilla")?;
     let stop = stop_signal()?;
-    let node = fleet::whole(&settings, false).await?;
+    let node = fleet::unlisted(&settings, None, fleet::all_here(&settings)).await?;
     let adapter = fleet::adapter(&node)?;
     let served = tokio::select! {
         served = adapter.serve_stdio() => served,
@@ -25,13 +25,17 @@ pub async fn stdio(flags: &ServerFlags) -> anyhow::Result<()> {
 }
 
 pub async fn up(flags: &ServerFlags) -> anyhow::Result<()> {
-    let settings = load(flags)?;
-    let node = fleet::whole(&settings, settings.is_exposed()).await?;
+    let settings = load(flags, "flotilla")?;
+    let node = fleet::listening(&settings, fleet::all_here(&settings)).await?;
     listen(&settings, &node, true).await
 }
 
 pub async fn only(roles: &[Role], flags: &ServerFlags) -> anyhow::Result<()> {
-    let settings = load(flags)?;
+    let names = roles.iter().map(|role| match role {
+        Role::Adapter => "adapter".to_owned(),
+        Role::Service(service) => service.to_string(),
+    });
+    let settings = load(flags, &format!("flotilla-{}", names.collect::<Vec<_>>().join("-")))?;
     for role in roles {
         if let Role::Service(service) = role {
             let is_on = settings.services.contains(service);
@@ -44,13 +48,14 @@ pub async fn only(roles: &[Role], flags: &ServerFlags) -> anyhow::Result<()> {
         None => Place::Unknown,
     };
     let places = settings.services.iter().map(|&service| (service, place(service))).collect();
-    let node = fleet::start(&settings, settings.is_exposed(), places).await?;
+    let node = fleet::listening(&settings, places).await?;
     listen(&settings, &node, roles.contains(&Role::Adapter)).await
 }
 
-fn load(flags: &ServerFlags) -> anyhow::Result<Settings> {
+fn load(flags: &ServerFlags, name_in_traces: &str) -> anyhow::Result<Settings> {
     let settings = Settings::load_for_server(flags)?;
-    logging::start(&settings.log);
+    logging::start(&settings.log, settings.auth.policy_file.is_some());
+    trace::start(name_in_traces).context("cannot export traces as the OTEL_* variables say")?;
     Ok(settings)
 }
 
@@ -71,23 +76,33 @@ async fn listen_until_stopped(
         false => Default::default(),
     };
     let listeners = Listeners::bind(settings.listen, settings.grpc_listen).await?;
-    if settings.is_exposed() {
+    if settings.is_exposed() && node.security().guard.is_none() {
         tracing::warn!(
             "listening beyond loopback: whoever reaches this process can call its tools"
         );
     }
-    terminal::print(&greeting(listeners.http_address()?, listeners.grpc_address()?, with_adapter))?;
+    let (http, grpc) = (listeners.http_address()?, listeners.grpc_address()?);
+    terminal::print(&greeting(settings, http, grpc, with_adapter))?;
     Ok(listeners.serve(node, routes, &settings.shutdown, stop).await?)
 }
 
-fn greeting(http: SocketAddr, grpc: SocketAddr, with_adapter: bool) -> String {
-    if !with_adapter {
-        return format!("Flotilla is up.\n  HTTP  http://{http}\n  gRPC  {grpc}");
+fn greeting(settings: &Settings, http: SocketAddr, grpc: SocketAddr, with_adapter: bool) -> String {
+    let scheme = settings.scheme();
+    if settings.log.format == logging::Format::Json {
+        let (http, grpc) = (format!("{scheme}://{http}"), grpc.to_string());
+        return json!({"message": "Flotilla is up.", "http": http, "grpc": grpc}).to_string();
     }
-    let url = format!("http://{}/mcp", from_this_machine(http));
-    let client = json!({"mcpServers": {"flotilla": {"type": "http", "url": url}}});
+    if !with_adapter {
+        return format!("Flotilla is up.\n  HTTP  {scheme}://{http}\n  gRPC  {grpc}");
+    }
+    let mut server =
+        json!({"type": "http", "url": format!("{scheme}://{}/mcp", from_this_machine(http))});
+    if settings.auth.policy_file.is_some() {
+        server["headers"] = json!({"Authorization": "Bearer YOUR_KEY"});
+    }
+    let client = json!({"mcpServers": {"flotilla": server}});
     format!(
-        "Flotilla is up.\n  MCP   http://{http}/mcp\n  gRPC  {grpc}\n\n\
+        "Flotilla is up.\n  MCP   {scheme}://{http}/mcp\n  gRPC  {grpc}\n\n\
          To connect an MCP client, add this to its configuration:\n\n{client:#}\n"
     )
 }

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use etcetera::BaseStrategy;
 use etcetera::base_strategy::choose_native_strategy;
 use flotilla_database::{Location, PostgresUrl};
-use flotilla_runtime::{Endpoint, Limits, Shutdown, logging};
+use flotilla_runtime::{Endpoint, Limits, Shutdown, logging, tls};
 use serde::{Deserialize, Serialize};
 
 use self::sources::Sources;
@@ -27,12 +27,17 @@ pub struct Settings {
     pub database_url: Option<PostgresUrl>,
     pub services: BTreeSet<Service>,
     pub endpoints: BTreeMap<Service, Endpoint>,
+    pub auth: flotilla_auth::Settings,
+    pub tls: tls::Settings,
     pub limits: Limits,
     pub log: logging::Settings,
     pub shutdown: Shutdown,
     pub adapter: flotilla_adapter::Settings,
     pub analyzer: flotilla_analyzer::Settings,
+    pub fabric: flotilla_fabric::Settings,
+    pub memory: flotilla_memory::Settings,
     pub registry: flotilla_registry::Settings,
+    pub stats: flotilla_stats::Settings,
     pub summarizer: flotilla_summarizer::Settings,
     pub search: flotilla_search::Settings,
 }
@@ -49,12 +54,17 @@ impl Default for Settings {
             database_url: None,
             services: Service::ALL.into(),
             endpoints: BTreeMap::new(),
+            auth: flotilla_auth::Settings::default(),
+            tls: tls::Settings::default(),
             limits: Limits::default(),
             log: logging::Settings::default(),
             shutdown: Shutdown::default(),
             adapter: flotilla_adapter::Settings::default(),
             analyzer: flotilla_analyzer::Settings::default(),
+            fabric: flotilla_fabric::Settings::default(),
+            memory: flotilla_memory::Settings::default(),
             registry: flotilla_registry::Settings::default(),
+            stats: flotilla_stats::Settings::default(),
             summarizer: flotilla_summarizer::Settings::default(),
             search: flotilla_search::Settings::default(),
         }
@@ -73,6 +83,9 @@ impl Settings {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         });
         let mut settings = Sources::read(file.as_deref(), variables)?.settings()?;
+        if settings.services.contains(&Service::Fabric) {
+            settings.fabric.fill_from(|name| std::env::var(name).ok())?;
+        }
         settings.data_dir = flags.data_dir.clone().or(settings.data_dir);
         settings.registry.mcp_configs.extend_from_slice(&flags.mcp_configs);
         Ok(settings)
@@ -90,6 +103,11 @@ impl Settings {
         [self.listen, self.grpc_listen].iter().any(|at| !at.ip().to_canonical().is_loopback())
     }
 
+    /// That of both listeners.
+    pub fn scheme(&self) -> &'static str {
+        if self.tls.cert.is_some() { "https" } else { "http" }
+    }
+
     /// Where services keep their tables.
     pub fn location(&self) -> Location {
         match (&self.database_url, &self.data_dir) {
@@ -102,7 +120,9 @@ impl Settings {
     /// A desktop client starts Flotilla in any folder, so paths start at the file's.
     fn resolve_paths(&mut self, folder: &Path) {
         let folders = self.data_dir.iter_mut().chain(&mut self.search.model_dir);
-        for path in folders.chain(self.analyzer.roots.iter_mut().flatten()) {
+        let files = self.tls.paths().chain(&mut self.auth.policy_file);
+        let roots = self.analyzer.roots.iter_mut().flatten();
+        for path in folders.chain(files).chain(roots).chain(&mut self.fabric.attachment_roots) {
             *path = folder.join(&path);
         }
         self.registry.resolve_paths(folder);
@@ -110,6 +130,12 @@ impl Settings {
 
     /// What is wrong with values that have the right type.
     fn problems(&self) -> Vec<String> {
-        [self.limits.problems(), self.registry.problems(), self.summarizer.problems()].concat()
+        [
+            self.auth.problems(),
+            self.limits.problems(), self.fabric.problems(),
+            self.registry.problems(),
+            self.summarizer.problems(),
+        ]
+        .concat()
     }
 }

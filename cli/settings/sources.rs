@@ -72,17 +72,7 @@ impl Sources {
 }
 
 fn read_table(file: &Path) -> anyhow::Result<Dict> {
-    let bytes = fs::read(file)?;
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-    if is_malformed {
-        bail!("it is not UTF-8; save it as that");
-    }
-    // The parser's own message quotes the line, which may hold a secret.
-    Toml::from_str(&text).map_err(|error| {
-        let offset = error.span().map_or(0, |span| span.start);
-        let line = text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
-        anyhow!("line {line}: {}", error.message().replace('\n', "; "))
-    })
+    flotilla_auth::read_toml(&fs::read(file)?).map_err(anyhow::Error::msg)
 }
 
 /// `None` for variables that are not ours, such as the `FLOTILLA_PORT` of Kubernetes.

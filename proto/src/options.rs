@@ -7,7 +7,7 @@ use prost_reflect::{
     Value,
 };
 
-use crate::mcp::v1::{FieldOptions, ToolOptions};
+use crate::mcp::v1::{Access, FieldOptions, ToolOptions};
 
 /// The method's tool definition, if it is offered as a tool.
 pub fn tool(method: &MethodDescriptor) -> Option<ToolOptions> {
@@ -17,6 +17,13 @@ pub fn tool(method: &MethodDescriptor) -> Option<ToolOptions> {
 /// Whether the method's request may be as large as a tool's result.
 pub fn takes_result(method: &MethodDescriptor) -> bool {
     extension(&method.options(), "flotilla.mcp.v1.takes_result") == Some(&Value::Bool(true))
+}
+
+/// Who may call the method, if it is not a tool.
+pub fn access(method: &MethodDescriptor) -> Access {
+    let number =
+        extension(&method.options(), "flotilla.mcp.v1.access").and_then(Value::as_enum_number);
+    number.and_then(|number| number.try_into().ok()).unwrap_or_default()
 }
 
 /// The field's limits and JSON form.

@@ -1,6 +1,6 @@
 //! The one place where a gRPC status becomes what a model reads.
 
-use flotilla_runtime::status;
+use flotilla_runtime::status::{self, code_name};
 use rmcp::model::{CallToolResult, ContentBlock, MetaObject};
 use serde_json::{Value, json};
 use tonic::{Code, Status};
@@ -72,18 +72,6 @@ impl From<Status> for Failure {
             is_bad_argument: status.code() == Code::InvalidArgument,
         }
     }
-}
-
-/// `NOT_FOUND` for `Code::NotFound`.
-pub fn code_name(code: Code) -> String {
-    let mut name = String::new();
-    for letter in format!("{code:?}").chars() {
-        if letter.is_uppercase() && !name.is_empty() {
-            name.push('_');
-        }
-        name.push(letter.to_ascii_uppercase());
-    }
-    name
 }
 
 #[cfg(test)]

@@ -15,8 +15,8 @@ mod shape;
 mod tool;
 
 pub use extent::Extent;
-pub use failure::{Failure, code_name};
-pub use reply::Reply;
+pub use failure::Failure;
+pub use reply::{Reply, outcome_of};
 pub use tool::{Tool, ToolError, is_portable_name, tools_of};
 
 /// An argument that no tool advertises: the progress token of a client that cannot set `_meta`.

@@ -70,3 +70,14 @@ impl Reply {
         Ok(reply)
     }
 }
+
+/// What a call's record says of `result`: `OK`, else the reason that it names or `TOOL_FAILED`.
+pub fn outcome_of(result: &CallToolResult) -> String {
+    if result.is_error != Some(true) {
+        return flotilla_runtime::Record::OK.to_owned();
+    }
+    let details = result.meta.as_ref().and_then(|meta| meta.get(Failure::META_KEY));
+    // Another server may have put anything there.
+    let reason = details.and_then(|details| details["reason"].as_str()).filter(|it| it.len() <= 64);
+    reason.unwrap_or("TOOL_FAILED").to_owned()
+}

@@ -10,6 +10,7 @@
 mod error;
 mod location;
 mod open;
+mod readiness;
 pub mod testing;
 
 use std::sync::Arc;
@@ -19,6 +20,7 @@ use tokio::sync::OnceCell;
 
 pub use error::Error;
 pub use location::{Location, PostgresUrl};
+pub use readiness::tie_readiness;
 
 /// A service's migrations, oldest first. A released one is never edited, only followed.
 #[derive(Debug)]

@@ -1,18 +1,30 @@
 //! The HTTP client for servers that an operator names.
 
 use std::net::IpAddr;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use reqwest::redirect::Policy;
-use reqwest::{Client, ClientBuilder, Url};
+use reqwest::{Certificate, Client, ClientBuilder, Url};
+use rustls::crypto::CryptoProvider;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_REDIRECTS: usize = 5;
 
-/// Chooses the process's TLS implementation. Calling it again does nothing.
-pub fn install_tls() {
+static PRIVATE_AUTHORITIES: OnceLock<Vec<Certificate>> = OnceLock::new();
+
+/// Chooses the process's TLS implementation, unless that has been done, and returns it.
+pub fn install_tls() -> Arc<CryptoProvider> {
     #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds far faster")]
     let _ = rustls::crypto::ring::default_provider().install_default();
+    Arc::clone(CryptoProvider::get_default().expect("one is installed now"))
+}
+
+/// Makes every client of the process trust these authorities too. Only the first call counts.
+pub fn trust(pem: &[u8]) -> reqwest::Result<()> {
+    let authorities = Certificate::from_pem_bundle(pem)?;
+    PRIVATE_AUTHORITIES.get_or_init(|| authorities);
+    Ok(())
 }
 
 /// A pooled client for the server at `url`. It follows no redirect to another origin.
@@ -30,11 +42,11 @@ pub fn http_client(url: &Url) -> ClientBuilder {
     if is_loopback(url) {
         client = client.no_proxy();
     }
-    if url.scheme() == "http" {
+    match url.scheme() {
         // Loading the system's roots is slow, and fails where there are none.
-        client = client.tls_certs_only([]);
+        "http" => client.tls_certs_only([]),
+        _ => client.tls_certs_merge(PRIVATE_AUTHORITIES.get().into_iter().flatten().cloned()),
     }
-    client
 }
 
 fn is_loopback(url: &Url) -> bool {

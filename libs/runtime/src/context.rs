@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use flotilla_auth::Caller;
 use http::{HeaderMap, HeaderValue};
 use tokio::time::Instant;
 use tonic::{Code, Status};
@@ -24,7 +25,9 @@ const HEAD_START: Duration = Duration::from_millis(2);
 #[derive(Clone, Debug)]
 pub struct Context {
     /// Whom the call is for. Without authentication that is `local`.
-    pub caller: Arc<str>,
+    pub caller: Arc<Caller>,
+    /// Whether another member passed the call on, so that it was counted where it came in.
+    pub(crate) by_member: bool,
     /// Whether the call has passed a process that listens beyond loopback.
     pub exposed: bool,
     deadline: Instant,
@@ -40,7 +43,8 @@ impl Context {
 
     pub(crate) fn new(call_timeout: Duration, exposed: bool) -> Self {
         Self {
-            caller: "local".into(),
+            caller: Caller::local(),
+            by_member: false,
             exposed,
             deadline: Instant::now() + call_timeout,
             call_timeout,
@@ -76,6 +80,15 @@ impl Context {
     /// The trace keys that are set.
     pub fn trace(&self) -> impl Iterator<Item = (&'static str, &str)> {
         self.trace.iter().filter_map(|(key, value)| Some((*key, value.to_str().ok()?)))
+    }
+
+    pub(crate) fn trace_id(&self) -> Option<&str> {
+        self.trace().find(|(key, _)| *key == "traceparent")?.1.split('-').nth(1)
+    }
+
+    /// The same deadline and trace, for a call that a service makes in its own right.
+    pub fn for_the_fleet(&self) -> Self {
+        Self { caller: Caller::local(), ..self.clone() }
     }
 
     /// Brings the deadline forward to at most `timeout` from now.
@@ -120,7 +133,7 @@ impl Context {
     }
 
     /// Takes over what the previous hop sent. None of it can widen what the call may do.
-    pub fn read_headers(&mut self, headers: &HeaderMap) {
+    pub(crate) fn read_headers(&mut self, headers: &HeaderMap) {
         let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
         if let Some(timeout) = text(TIMEOUT).and_then(parse_timeout) {
             self.shorten(timeout.saturating_sub(HEAD_START));
@@ -135,7 +148,7 @@ impl Context {
     }
 
     /// Writes what the next hop needs.
-    pub fn write_headers(&self, headers: &mut HeaderMap) {
+    pub(crate) fn write_headers(&self, headers: &mut HeaderMap) {
         if let Ok(timeout) = HeaderValue::try_from(format_timeout(self.remaining() + HEAD_START)) {
             headers.insert(TIMEOUT, timeout);
         }

@@ -4,10 +4,12 @@
 //! through a [`Channel`], and passes every call through one pipeline, whether the call
 //! came over a socket or from inside the process.
 
+mod access;
 mod admission;
 mod channel;
-mod connector;
 mod context;
+mod gate;
+mod history;
 mod job;
 mod limits;
 mod listeners;
@@ -16,19 +18,24 @@ mod metrics;
 mod node;
 mod pipeline;
 pub mod progress;
+mod record;
 mod request;
 mod rules;
 pub mod status;
+pub mod tls;
+pub mod trace;
 
 pub use admission::Ticket;
 pub use channel::{Channel, Endpoint};
 pub use context::Context;
+pub use flotilla_auth::Caller;
 pub use flotilla_outbound::http_client;
 pub use job::{Events, Job, events};
 pub use limits::Limits;
 pub use listeners::{GRPC_PORT_HEADER, ListenError, Listeners, Shutdown, stop_signal};
-pub use node::{Blueprint, Node, Place};
+pub use node::{Blueprint, Node, Place, Security};
 pub use pipeline::catch_panic;
+pub use record::{Noted, Record, audit_refusal};
 
 /// Runs `work` on `size` bytes: in place if that is quick, else off the async threads.
 pub async fn offload<T: Send + 'static>(

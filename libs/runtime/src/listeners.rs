@@ -2,24 +2,27 @@
 
 use std::io;
 use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use axum::Router;
 use axum::extract::{Request, State};
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderValue, StatusCode, header};
 use axum::routing::get;
 use axum::serve::ListenerExt;
 use serde::{Deserialize, Serialize};
 use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
 use tonic::body::Body;
 use tonic::service::Routes;
 use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
+use tower::util::MapResponseLayer;
 
 use crate::Node;
+use crate::gate::{Gate, Protocol};
 use crate::pipeline::Origin;
 
 /// In the reply to `/healthz`, so that a client command needs only one of the two addresses.
@@ -103,31 +106,44 @@ impl Listeners {
         shutdown: &Shutdown,
         stop: impl Future<Output = ()>,
     ) -> Result<(), ListenError> {
-        let unready = CancellationToken::new();
-        let probes = probes(node, &unready, self.grpc_address()?.port());
+        let (tls, gate) = (&node.security().tls, |protocol, routes| match &node.security().guard {
+            Some(guard) => Gate { guard: Arc::clone(guard), protocol }.before(routes),
+            None => routes,
+        });
+        let is_leaving = Arc::new(AtomicBool::new(false));
         let (mut health, health_server) = tonic_health::server::health_reporter();
-        report_health(node, &health, ServingStatus::Serving).await;
+        let routes = gate(Protocol::Http { is_tls: tls.is_served() }, routes);
+        let routes = routes.merge(probes(node, &is_leaving, self.grpc_address()?.port()));
+        let routes = closing_connections_once(&is_leaving, routes);
+        // Health is added behind the gate's back: probes have no credentials.
+        let services = Routes::from(gate(Protocol::Grpc, grpc_routes(node)?.into_axum_router()));
+        let services = services.add_service(health_server).prepare();
 
         // Without TCP_NODELAY, streamed replies stall for 40 ms. Neither server sets it
         // on a listener that it is handed.
         let http = self.http.tap_io(|connection| drop(connection.set_nodelay(true)));
         let grpc = TcpIncoming::from(self.grpc).with_nodelay(Some(true));
 
-        let http = axum::serve(http, routes.merge(probes))
-            .with_graceful_shutdown(node.stopping().clone().cancelled_owned());
-        let grpc = Server::builder().serve_with_incoming_shutdown(
-            grpc_routes(node)?.add_service(health_server).prepare(),
-            grpc,
-            node.stopping().cancelled(),
-        );
-        let serving = async {
-            tokio::try_join!(async { Ok::<_, ListenError>(http.await?) }, async { Ok(grpc.await?) })
+        let stopping = || node.stopping().clone().cancelled_owned();
+        let http = async {
+            Ok::<_, ListenError>(match tls.for_http(http) {
+                Ok(http) => axum::serve(http, routes).with_graceful_shutdown(stopping()).await?,
+                Err(http) => axum::serve(http, routes).with_graceful_shutdown(stopping()).await?,
+            })
         };
+        // Admission refuses a call at once. A limit on streams would queue it unseen.
+        let server = Server::builder().max_concurrent_streams(None);
+        let server = tls.for_grpc_server().into_iter().try_fold(server, Server::tls_config)?;
+        let grpc = server.serve_with_incoming_shutdown(services, grpc, stopping());
+        let serving = async { tokio::try_join!(http, async { Ok(grpc.await?) }) };
 
         let draining = async {
-            stop.await;
-            tracing::info!("stopping");
-            unready.cancel();
+            tokio::select! {
+                biased;
+                () = follow_readiness(node, &health) => {}
+                () = stop => tracing::info!("stopping"),
+            }
+            is_leaving.store(true, Relaxed);
             report_health(node, &health, ServingStatus::NotServing).await;
             tokio::time::sleep(shutdown.pause).await;
             // tonic waits for every stream, and only this ends a health watch.
@@ -140,9 +156,32 @@ impl Listeners {
         };
 
         tokio::select! {
-            served = serving => served.map(drop),
+            biased;
             () = draining => Ok(()),
+            served = serving => served.map(drop),
         }
+    }
+}
+
+/// During the pause, clients move to other replicas between two requests. An idle connection
+/// that is closed under them could lose the request that they are just sending.
+fn closing_connections_once(is_leaving: &Arc<AtomicBool>, routes: Router) -> Router {
+    let is_leaving = Arc::clone(is_leaving);
+    routes.layer(MapResponseLayer::new(move |mut response: axum::response::Response| {
+        if is_leaving.load(Relaxed) {
+            response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+        }
+        response
+    }))
+}
+
+async fn follow_readiness(node: &Node, health: &HealthReporter) {
+    let mut impediment = node.impediment();
+    loop {
+        let is_ready = impediment.borrow_and_update().is_none();
+        let status = if is_ready { ServingStatus::Serving } else { ServingStatus::NotServing };
+        report_health(node, health, status).await;
+        impediment.changed().await.expect("the node outlives its listeners");
     }
 }
 
@@ -176,18 +215,21 @@ fn grpc_routes(node: &Node) -> Result<Routes, ListenError> {
 }
 
 async fn dispatch(State(node): State<Node>, request: Request) -> http::Response<Body> {
-    let mut context = node.context();
-    context.read_headers(request.headers());
-    node.dispatch(Origin::Outside, context, request.map(Body::new)).await
+    match node.context_of(request.headers(), request.extensions()) {
+        Ok(context) => node.dispatch(Origin::Outside, context, request.map(Body::new)).await,
+        Err(status) => status.into_http(),
+    }
 }
 
-fn probes(node: &Node, unready: &CancellationToken, grpc_port: u16) -> Router {
+fn probes(node: &Node, is_leaving: &Arc<AtomicBool>, grpc_port: u16) -> Router {
     const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-    let (node, unready) = (node.clone(), unready.clone());
+    let (node, is_leaving) = (node.clone(), Arc::clone(is_leaving));
+    let impediment = node.impediment();
     let readiness = move || {
-        std::future::ready(match unready.is_cancelled() {
-            true => (StatusCode::SERVICE_UNAVAILABLE, "stopping\n"),
-            false => (StatusCode::OK, "ready\n"),
+        let stopping = is_leaving.load(Relaxed).then(|| "stopping".to_owned());
+        std::future::ready(match stopping.or_else(|| impediment.borrow().clone()) {
+            Some(reason) => (StatusCode::SERVICE_UNAVAILABLE, reason + "\n"),
+            None => (StatusCode::OK, "ready\n".to_owned()),
         })
     };
     let metrics =

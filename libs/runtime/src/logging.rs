@@ -7,12 +7,30 @@ use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use crate::record::AUDIT;
+
 /// The `[log]` settings.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Settings {
     /// The least severe level that is logged.
     pub level: Level,
+    /// How lines are written.
+    pub format: Format,
+    /// Whether each call and each refusal gets a line. By default, with JSON or authentication.
+    pub audit: Option<bool>,
+}
+
+/// How lines are written.
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    /// For people.
+    #[default]
+    Text,
+    /// One object a line.
+    #[serde(alias = "JSON")]
+    Json,
 }
 
 /// How much to log.
@@ -32,7 +50,9 @@ pub enum Level {
 }
 
 /// Starts logging, panics included. Call it once.
-pub fn start(settings: &Settings) {
+pub fn start(settings: &Settings, authenticates: bool) {
+    let is_json = settings.format == Format::Json;
+    let audits = settings.audit.unwrap_or(is_json || authenticates);
     let level = match settings.level {
         Level::Error => LevelFilter::ERROR,
         Level::Warn => LevelFilter::WARN,
@@ -43,12 +63,15 @@ pub fn start(settings: &Settings) {
     let filter = Targets::new()
         .with_default(level.min(LevelFilter::WARN))
         .with_target("rmcp", LevelFilter::OFF)
+        .with_target(AUDIT, if audits { LevelFilter::INFO } else { LevelFilter::OFF })
         .with_target("flotilla", level);
-    let lines = tracing_subscriber::fmt::layer()
-        .with_writer(io::stderr)
-        .with_ansi(io::stderr().is_terminal())
-        .with_target(false)
-        .log_internal_errors(false);
+    let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).log_internal_errors(false);
+    let lines = match is_json {
+        true => {
+            lines.json().flatten_event(true).with_current_span(false).with_span_list(false).boxed()
+        }
+        false => lines.with_ansi(io::stderr().is_terminal()).with_target(false).boxed(),
+    };
     tracing_subscriber::registry().with(lines).with(filter).init();
 
     std::panic::set_hook(Box::new(|panic| {

@@ -1,8 +1,11 @@
-//! What `/metrics` shows. Labels are bounded: only hosted methods are ever named.
+//! What `/metrics` shows. Labels are bounded: hosted methods, and so many tools.
 
+use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
+use flotilla_proto::stats::v1::CallRecord;
 use prometheus_client::encoding::text;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -13,12 +16,18 @@ use tonic::Code;
 
 type Labels = Vec<(&'static str, String)>;
 
+/// Past this many series, further tools share one.
+const MAX_TOOL_SERIES: usize = 1000;
+
 #[derive(Debug)]
 pub(crate) struct Metrics {
     registry: Registry,
     calls: Family<Labels, Counter>,
     durations: Family<Labels, Histogram, fn() -> Histogram>,
     in_flight: Gauge,
+    tool_calls: Family<Labels, Counter>,
+    tool_series: AtomicUsize,
+    dropped_records: Counter,
 }
 
 impl Metrics {
@@ -41,7 +50,51 @@ impl Metrics {
             "Calls that count against the limit",
             in_flight.clone(),
         );
-        Self { registry, calls, durations, in_flight }
+        let (tool_calls, dropped_records) = (Family::default(), Counter::default());
+        registry.register(
+            "tool_calls",
+            "Finished tool calls, by tool and outcome",
+            tool_calls.clone(),
+        );
+        registry.register(
+            "history_dropped_calls",
+            "Calls that never reached stats",
+            dropped_records.clone(),
+        );
+        Self {
+            registry,
+            calls,
+            durations,
+            in_flight,
+            tool_calls,
+            tool_series: 0.into(),
+            dropped_records,
+        }
+    }
+
+    pub fn count_tool_calls(&self, calls: &[CallRecord]) {
+        let mut counts = HashMap::<_, u64>::new();
+        for call in calls {
+            *counts.entry((&call.tool, &call.outcome)).or_default() += 1;
+        }
+        for ((tool, outcome), count) in counts {
+            let labels = |tool: &str, outcome: &str| {
+                vec![("tool", inert(tool)), ("outcome", inert(outcome))]
+            };
+            let mut series = labels(tool, outcome);
+            let is_new = self.tool_calls.get(&series).is_none();
+            if is_new && self.tool_series.fetch_add(1, Relaxed) >= MAX_TOOL_SERIES {
+                series = labels(
+                    "(other)",
+                    if outcome == crate::Record::OK { outcome } else { "FAILED" },
+                );
+            }
+            self.tool_calls.get_or_create(&series).inc_by(count);
+        }
+    }
+
+    pub fn count_dropped_records(&self, count: u64) {
+        self.dropped_records.inc_by(count);
     }
 
     pub fn for_method(&self, method: &str) -> Arc<MethodMetrics> {
@@ -94,6 +147,11 @@ impl Drop for Measurement {
             code => calls.get_or_create(&with_code(labels, code)).inc(),
         };
     }
+}
+
+/// Upstreams choose their tools' names, and may put what ends a label in them.
+fn inert(label: &str) -> String {
+    label.replace(|character: char| matches!(character, '"' | '\\') || character.is_control(), "_")
 }
 
 fn with_code(labels: &Labels, code: Code) -> Labels {

@@ -5,19 +5,25 @@ use std::convert::Infallible;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use flotilla_auth::Guard;
+use flotilla_outbound::Secret;
 use flotilla_proto::{member_of, path_of};
-use http::{HeaderMap, Request, Response};
+use http::{Extensions, HeaderMap, Request, Response};
 use prost_reflect::DescriptorPool;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use tonic::Code;
 use tonic::body::Body;
 use tonic::server::NamedService;
+use tonic::{Code, Status};
 
 use crate::admission::Admission;
 use crate::channel::Remote;
+use crate::gate::{Admitted, SEAL_HEADER};
+use crate::history::{self, History};
 use crate::metrics::Metrics;
 use crate::pipeline::{Handler, Method, Origin};
+use crate::tls::Tls;
 use crate::{Channel, Context, Endpoint, Limits, Ticket, status};
 
 /// Where a member of the fleet runs.
@@ -44,6 +50,17 @@ pub struct Blueprint {
     pub exposed: bool,
 }
 
+/// How a [`Node`] proves itself, and checks others. The default does neither.
+#[derive(Clone, Debug, Default)]
+pub struct Security {
+    /// Authenticates whatever reaches its listeners.
+    pub guard: Option<Arc<Guard>>,
+    /// What a client command shows the fleet.
+    pub token: Option<Secret>,
+    /// Its certificates.
+    pub tls: Tls,
+}
+
 /// One process of the fleet. Cheap to clone.
 #[derive(Clone, Debug)]
 pub struct Node(Arc<Inner>);
@@ -51,6 +68,7 @@ pub struct Node(Arc<Inner>);
 #[derive(Debug)]
 struct Inner {
     blueprint: Blueprint,
+    security: Security,
     pool: DescriptorPool,
     remotes: HashMap<String, Arc<Remote>>,
     /// A slot for each method by its path. They are filled late, because services hold
@@ -58,6 +76,9 @@ struct Inner {
     methods: HashMap<String, OnceLock<Method>>,
     admission: Arc<Admission>,
     metrics: Metrics,
+    history: History,
+    /// Why the process cannot do its work, if it cannot.
+    impediment: watch::Sender<Option<String>>,
     stopping: CancellationToken,
     closing: CancellationToken,
     tasks: TaskTracker,
@@ -70,6 +91,11 @@ impl Node {
     ///
     /// If the descriptors are malformed, or outside a Tokio runtime.
     pub fn new(blueprint: Blueprint) -> Self {
+        Self::secured(blueprint, Security::default())
+    }
+
+    /// Like [`new`](Self::new), with authentication or TLS.
+    pub fn secured(blueprint: Blueprint, security: Security) -> Self {
         let pool = DescriptorPool::decode(blueprint.descriptors).expect("valid descriptors");
         let mut methods = HashMap::new();
         for service in pool.services() {
@@ -79,17 +105,26 @@ impl Node {
             Place::At(endpoint) => Some((name.clone(), Arc::new(Remote::member(name, endpoint)))),
             Place::Here | Place::Unknown => None,
         });
-        Self(Arc::new(Inner {
+        let (history, records) = History::new();
+        let node = Self(Arc::new(Inner {
             remotes: remotes.collect(),
             admission: Admission::new(blueprint.limits.clone()),
             metrics: Metrics::new(),
             stopping: CancellationToken::new(),
             closing: CancellationToken::new(),
             tasks: TaskTracker::new(),
+            impediment: watch::Sender::default(),
+            history,
+            security,
             blueprint,
             pool,
             methods,
-        }))
+        }));
+        node.spawn_to_completion(history::report(node.clone(), records));
+        if let Some(guard) = node.security().guard.clone() {
+            node.spawn(async move { guard.keep_current().await });
+        }
+        node
     }
 
     /// Hosts a generated tonic server.
@@ -128,7 +163,10 @@ impl Node {
         endpoint: &Endpoint,
         headers: HeaderMap,
     ) -> Channel {
-        Channel::remote(self.clone(), Arc::new(Remote::foreign(subject, endpoint, headers)))
+        Channel::remote(
+            self.clone(),
+            Arc::new(Remote::foreign(subject, endpoint, headers, &self.security().tls)),
+        )
     }
 
     /// The way to `member`, if it belongs to the fleet and has an address.
@@ -148,12 +186,14 @@ impl Node {
     }
 
     /// Whether `member` takes calls. One in another process is asked.
-    pub async fn is_serving(&self, member: &str) -> Result<bool, tonic::Status> {
+    pub async fn is_serving(&self, member: &str) -> Result<bool, Status> {
         let service = self.0.pool.services().find(|service| member_of(service) == member);
         let Some(service) = service else { return Ok(false) };
         match self.0.blueprint.members.get(member) {
-            Some(Place::Here) => Ok(!self.0.stopping.is_cancelled()),
-            _ => self.channel(member).serves(service.full_name()).await,
+            Some(Place::Here) => {
+                Ok(self.0.impediment.borrow().is_none() && !self.0.stopping.is_cancelled())
+            }
+            _ => Ok(self.channel(member).health_of(service.full_name()).await? == Some(true)),
         }
     }
 
@@ -172,7 +212,51 @@ impl Node {
         Context::new(self.limits().call_timeout, self.0.blueprint.exposed)
     }
 
-    /// An empty share of the process's capacity, for a call that enters it.
+    /// The context of a request that has come through a listener.
+    pub fn context_of(
+        &self,
+        headers: &HeaderMap,
+        extensions: &Extensions,
+    ) -> Result<Context, Status> {
+        let mut context = self.context();
+        context.read_headers(headers);
+        match (extensions.get::<Admitted>().cloned(), &self.security().guard) {
+            (Some(Admitted { caller, by_member }), _) => {
+                (context.caller, context.by_member) = (caller, by_member)
+            }
+            (None, None) => context.by_member = headers.contains_key(SEAL_HEADER),
+            (None, Some(_)) => return Err(status::internal("a request bypassed the gate")),
+        }
+        Ok(context)
+    }
+
+    /// Counts a call that enters the process against its capacity, and against the caller's
+    /// rate if it enters the fleet too.
+    pub fn admit(&self, context: &Context) -> Result<Ticket, Status> {
+        let mut ticket = self.ticket();
+        ticket.add_call()?;
+        let guard = self.security().guard.as_ref().filter(|_| !context.by_member);
+        let Some(Err((rate, wait))) = guard.map(|guard| guard.count_call(&context.caller)) else {
+            return Ok(ticket);
+        };
+        let (caller, wait) = (&context.caller, wait.as_secs_f32().ceil());
+        let message = format!("{caller} is limited to {rate}. Try again in {wait} s.");
+        Err(status::failure(Code::ResourceExhausted, "RATE_LIMITED", message))
+    }
+
+    /// How it proves itself, and checks others.
+    pub fn security(&self) -> &Security {
+        &self.0.security
+    }
+
+    /// Turns the process unready, for this reason, or with `None` ready again.
+    pub fn set_impediment(&self, reason: Option<String>) {
+        self.0
+            .impediment
+            .send_if_modified(|known| std::mem::replace(known, reason.clone()) != reason);
+    }
+
+    /// An empty share of the process's capacity.
     pub fn ticket(&self) -> Ticket {
         self.0.admission.ticket()
     }
@@ -214,6 +298,19 @@ impl Node {
         if tokio::time::timeout(PATIENCE, self.0.tasks.wait()).await.is_err() {
             tracing::warn!("background work was still running at exit");
         }
+        crate::trace::flush().await;
+    }
+
+    pub(crate) fn impediment(&self) -> watch::Receiver<Option<String>> {
+        self.0.impediment.subscribe()
+    }
+
+    pub(crate) fn history(&self) -> &History {
+        &self.0.history
+    }
+
+    pub(crate) fn metrics(&self) -> &Metrics {
+        &self.0.metrics
     }
 
     pub(crate) fn encoded_descriptors(&self) -> &'static [u8] {

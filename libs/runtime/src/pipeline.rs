@@ -1,4 +1,4 @@
-//! The steps around every hosted gRPC method, in order: admission, the request's limits,
+//! The steps around every hosted gRPC method, in order: access, admission, the request's limits,
 //! the handler, and the supervision of its stream.
 //!
 //! Calls from inside the process bypass tonic's transport, and tonic's own timeout ends
@@ -19,10 +19,12 @@ use tonic::{Code, Status};
 use tower::ServiceExt;
 use tower::util::BoxCloneSyncService;
 
+use crate::access::Rule;
 use crate::metrics::{Measurement, MethodMetrics, Metrics};
 use crate::request::{apply_rules, longest_message, read_limited};
 use crate::rules::Rules;
-use crate::{Context, Node, Ticket, offload, status};
+use crate::trace::{self, Side};
+use crate::{Context, Node, Noted, Record, Ticket, offload, status};
 
 pub(crate) type Handler = BoxCloneSyncService<Request<Body>, Response<Body>, Infallible>;
 
@@ -36,6 +38,8 @@ pub(crate) enum Origin {
 /// A hosted method.
 #[derive(Debug)]
 pub(crate) struct Method {
+    name: String,
+    rule: Rule,
     handler: Handler,
     streams_requests: bool,
     takes_result: bool,
@@ -46,6 +50,8 @@ pub(crate) struct Method {
 impl Method {
     pub fn new(descriptor: &MethodDescriptor, handler: Handler, metrics: &Metrics) -> Self {
         Self {
+            name: descriptor.full_name().to_owned(),
+            rule: Rule::of(descriptor),
             handler,
             streams_requests: descriptor.is_client_streaming(),
             takes_result: flotilla_proto::options::takes_result(descriptor),
@@ -58,10 +64,11 @@ impl Method {
         &self,
         node: &Node,
         origin: Origin,
-        context: Context,
+        mut context: Context,
         request: Request<Body>,
     ) -> Response<Body> {
         let mut call = Call {
+            record: self.record(node, &mut context),
             node: node.clone(),
             context: context.clone(),
             ticket: node.ticket(),
@@ -73,12 +80,25 @@ impl Method {
             Err(status) => status.into_http(),
         };
         match code_in(response.headers()) {
-            Some(code) => {
-                call.measurement.code = code;
+            Some(_) => {
+                call.ended(response.headers());
                 response
             }
             None => response.map(|body| call.supervise(body)),
         }
+    }
+
+    /// A call is noted where it enters the fleet. Further on, it is only traced.
+    fn record(&self, node: &Node, context: &mut Context) -> Option<Record> {
+        let (name, noted) = match &self.rule {
+            _ if context.by_member => (&self.name, Noted::Elsewhere),
+            Rule::Tool(name) => (name, Noted::AsTool),
+            Rule::Declared(_) => (&self.name, Noted::AsMethod),
+        };
+        // The fleet's housekeeping would start a trace a second.
+        let is_traced = trace::is_on() && context.trace_id().is_some();
+        (noted != Noted::Elsewhere || is_traced)
+            .then(|| node.record(context, name, Side::Server, noted))
     }
 
     async fn start(
@@ -87,8 +107,11 @@ impl Method {
         call: &mut Call,
         request: Request<Body>,
     ) -> Result<Response<Body>, Status> {
+        if call.node.security().guard.is_some() {
+            self.rule.check(&call.context)?;
+        }
         if origin == Origin::Outside {
-            call.ticket.add_call()?;
+            call.ticket = call.node.admit(&call.context)?;
         }
         let (mut parts, body) = request.into_parts();
         let body = self.checked_body(origin, call, body).await?;
@@ -124,9 +147,20 @@ struct Call {
     context: Context,
     ticket: Ticket,
     measurement: Measurement,
+    record: Option<Record>,
 }
 
 impl Call {
+    /// Takes the outcome from the headers that hold the status.
+    fn ended(&mut self, headers: &HeaderMap) {
+        self.measurement.code = code_in(headers).unwrap_or(Code::Unknown);
+        if let Some((record, status)) =
+            self.record.as_mut().and_then(|r| Some((r, Status::from_header_map(headers)?)))
+        {
+            record.ended(status::reason_of(&status));
+        }
+    }
+
     /// Relays `body`, and ends it with a status if it overruns, overflows or panics.
     fn supervise(self, body: Body) -> Body {
         let frames = stream::unfold(Some((self, body)), |state| async move {
@@ -134,7 +168,7 @@ impl Call {
             let frame = call.next_frame(&mut body).await.unwrap_or_else(|e| Some(trailers(&e)))?;
             let next = match frame.trailers_ref() {
                 Some(trailers) => {
-                    call.measurement.code = code_in(trailers).unwrap_or(Code::Unknown);
+                    call.ended(trailers);
                     None
                 }
                 None => Some((call, body)),

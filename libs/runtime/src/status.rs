@@ -46,6 +46,23 @@ pub fn internal(detail: impl Display) -> Status {
     failure(Code::Internal, "INTERNAL", UNEXPECTED)
 }
 
+/// The reason in `status`, else the name of its code.
+pub fn reason_of(status: &Status) -> String {
+    status.get_details_error_info().map_or_else(|| code_name(status.code()), |info| info.reason)
+}
+
+/// `NOT_FOUND` for `Code::NotFound`.
+pub fn code_name(code: Code) -> String {
+    let mut name = String::new();
+    for letter in format!("{code:?}").chars() {
+        if letter.is_uppercase() && !name.is_empty() {
+            name.push('_');
+        }
+        name.push(letter.to_ascii_uppercase());
+    }
+    name
+}
+
 fn error_info(reason: &str) -> ErrorDetails {
     ErrorDetails::with_error_info(reason, DOMAIN, HashMap::new())
 }

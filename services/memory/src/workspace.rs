@@ -14,8 +14,8 @@ const MAX_LENGTH: usize = 64;
 pub struct WorkspaceName(String);
 
 impl WorkspaceName {
-    /// The workspace that a call means by `requested`. Every caller may use every workspace.
-    pub fn resolve(_context: &Context, requested: &str) -> Result<Self, Status> {
+    /// The workspace that a call means by `requested`.
+    pub fn resolve(context: &Context, requested: &str) -> Result<Self, Status> {
         let name = if requested.is_empty() { DEFAULT } else { requested };
         let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
         if name.len() > MAX_LENGTH || !name.bytes().all(is_allowed) {
@@ -23,6 +23,7 @@ impl WorkspaceName {
                 format!("must be at most {MAX_LENGTH} ASCII letters, digits, '.', '_' and '-'.");
             return Err(status::bad_argument("workspace_id", problem));
         }
+        context.may_enter(name)?;
         Ok(Self(name.to_owned()))
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use flotilla_bridge::{Extent, Object, TOKEN_ARGUMENT};
 use flotilla_runtime::status::{self, bad_argument};
-use flotilla_runtime::{Context, offload, progress};
+use flotilla_runtime::{Caller, Context, offload, progress};
 use rmcp::model::CallToolResult;
 use tonic::{Code, Status};
 
@@ -19,18 +19,26 @@ const RUNNERS: [&str; 2] = ["call_tool", "call_tool_summarized"];
 
 impl Registry {
     /// A catalogue that has `name`, after giving its upstream a chance to list it.
-    pub(crate) async fn catalogue_with(&self, name: &str) -> Result<Arc<Catalogue>, Status> {
-        let catalogue = self.roster.catalogue().await;
-        if catalogue.get(name).is_some() {
+    pub(crate) async fn catalogue_with(
+        &self,
+        caller: &Caller,
+        name: &str,
+    ) -> Result<Arc<Catalogue>, Status> {
+        let mut catalogue = self.roster.catalogue().await;
+        if catalogue.get(name).is_none() && caller.may_use(name) {
+            // Boxed, so that calls of known tools do not carry its state.
+            catalogue = Box::pin(self.look_harder_for(name)).await?;
+        }
+        // To a caller who may not use it, a tool does not exist.
+        if catalogue.get(name).is_some_and(|entry| caller.may_use(&entry.tool.name)) {
             return Ok(catalogue);
         }
-        // Boxed, so that calls of known tools do not carry its state.
-        Box::pin(self.look_harder_for(name)).await
+        Err(status::failure(Code::NotFound, TOOL_NOT_FOUND, format!("Tool '{name}' not found")))
     }
 
     async fn look_harder_for(&self, name: &str) -> Result<Arc<Catalogue>, Status> {
         let upstream = name.split_once(':').map_or("", |(upstream, _)| upstream);
-        let catalogue = match self.roster.upstream(upstream).await {
+        Ok(match self.roster.upstream(upstream).await {
             Some(link) => {
                 link.try_connecting().await;
                 let tools = link.state().tools.ok_or_else(|| link.why_unavailable())?;
@@ -45,10 +53,7 @@ impl Registry {
                 self.roster.catalogue().await
             }
             None => self.roster.settled_catalogue().await,
-        };
-        let not_found =
-            || status::failure(Code::NotFound, TOOL_NOT_FOUND, format!("Tool '{name}' not found"));
-        catalogue.get(name).is_some().then_some(catalogue).ok_or_else(not_found)
+        })
     }
 
     /// Runs a tool of the catalogue. `arguments` is a JSON object, or empty.
@@ -60,6 +65,7 @@ impl Registry {
         progress: progress::Sender,
     ) -> Result<CallToolResult, Status> {
         let Entry { tool, link, is_active, .. } = entry;
+        entry.refuse_if_withheld()?;
         if !is_active {
             let message = format!("Tool '{}' is currently inactive", tool.name);
             return Err(status::failure(Code::FailedPrecondition, "TOOL_INACTIVE", message));

@@ -30,7 +30,7 @@ use flotilla_proto::registry::v1::registry_service_server::RegistryServiceServer
 use flotilla_runtime::Node;
 use flotilla_search::Embedder;
 
-pub use crate::config::{ImportError, Settings, UpstreamSettings};
+pub use crate::config::{ClientCredentials, ImportError, Settings, UpstreamSettings};
 use crate::roster::Roster;
 use crate::search::Finder;
 use crate::store::Store;

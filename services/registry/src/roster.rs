@@ -14,7 +14,7 @@ use crate::catalogue::{Catalogue, Generation};
 use crate::config::{Allowance, ImportError, Kind, Settings, Skipped, UpstreamSettings, import};
 use crate::digest;
 use crate::link::{Link, Origin, Surroundings};
-use crate::store::{Decisions, Standing, Store};
+use crate::store::{Decisions, Standing, Store, Verdicts};
 use crate::upstream::is_own_descendant;
 
 /// How often the database is asked whether another process has changed something.
@@ -41,7 +41,7 @@ struct Members {
     /// `None` until the database has been read.
     revision: Option<i64>,
     standing: HashMap<String, Standing>,
-    inactive_tools: HashSet<String>,
+    verdicts: Verdicts,
 }
 
 impl Roster {
@@ -96,8 +96,8 @@ impl Roster {
             let _one_at_a_time = self.cataloguing.lock().unwrap_or_else(PoisonError::into_inner);
             current().unwrap_or_else(|| {
                 let generation = self.surroundings.generation.current();
-                let Members { links, inactive_tools, .. } = &**self.members.load();
-                let catalogue = Arc::new(Catalogue::new(generation, links, inactive_tools));
+                let Members { links, verdicts, .. } = &**self.members.load();
+                let catalogue = Arc::new(Catalogue::new(generation, links, verdicts));
                 self.catalogue.store(Arc::clone(&catalogue));
                 catalogue
             })
@@ -171,7 +171,7 @@ impl Roster {
     }
 
     fn apply(&self, old: &Members, decisions: Decisions) -> Members {
-        let Decisions { revision, upstreams, standing, inactive_tools } = decisions;
+        let Decisions { revision, upstreams, standing, verdicts } = decisions;
         let (mut links, stored): (Vec<_>, Vec<_>) =
             old.links.iter().cloned().partition(|link| link.origin == Origin::File);
         let mut stored: HashMap<_, _> = stored.into_iter().map(|l| (l.key.clone(), l)).collect();
@@ -198,7 +198,7 @@ impl Roster {
         }
         let seniority = |link: &Link| standing.get(&link.name).map_or(i64::MAX, |s| s.seniority);
         links[1..].sort_by(|a, b| (seniority(a), &a.name).cmp(&(seniority(b), &b.name)));
-        Members { links, revision: Some(revision), standing, inactive_tools }
+        Members { links, revision: Some(revision), standing, verdicts }
     }
 }
 

@@ -38,10 +38,12 @@ pub async fn report(
         promptly(async { Ok(history.summary(span).await?) }),
     );
     let mut note = |part: &str, cause| warnings.push(format!("{part} are missing. {cause}"));
-    let upstreams = upstreams.map_err(|cause| note("Upstreams", cause)).unwrap_or_default();
+    let mut upstreams = upstreams.map_err(|cause| note("Upstreams", cause)).unwrap_or_default();
+    upstreams.retain(|upstream| context.caller.may_use(&format!("{}:", upstream.name)));
     let summary = summary.map_err(|cause| note("Tool calls", cause)).unwrap_or_default();
 
     let mut tools: Vec<_> = summary.tools.into_iter().map(figures).collect();
+    tools.retain(|tool| context.caller.may_use(&tool.name));
     tools.sort_by(|a, b| b.calls.cmp(&a.calls).then_with(|| a.name.cmp(&b.name)));
     let limit = request.limit() as usize;
     if tools.len() > limit {
@@ -91,7 +93,8 @@ async fn upstreams(node: &Node, context: &Context) -> Result<Vec<UpstreamHealth>
     }
     let mut registry = RegistryAdminServiceClient::new(node.channel("registry"))
         .max_decoding_message_size(node.limits().message_bytes());
-    let listed = registry.list_upstreams(context.request(ListUpstreamsRequest {})).await?;
+    let listed =
+        registry.list_upstreams(context.for_the_fleet().request(ListUpstreamsRequest {})).await?;
     let upstreams = listed.into_inner().upstreams.into_iter().map(|upstream| UpstreamHealth {
         state: upstream.state().as_str_name().trim_start_matches("UPSTREAM_STATE_").to_lowercase(),
         name: upstream.name,

@@ -74,7 +74,7 @@ impl Summarizer {
 
     /// The tool has run, so its summary must get through even if the database does not answer.
     async fn keep(&self, context: &Context, text: &str) -> String {
-        let keeping = self.store.keep(&context.caller, text);
+        let keeping = self.store.keep(context.caller.name(), text);
         let cause = match tokio::time::timeout(context.remaining() / 2, keeping).await {
             Ok(Ok(id)) => return id,
             Ok(Err(error)) => error.to_string(),
@@ -91,7 +91,7 @@ impl Summarizer {
     ) -> Result<ReadOutputResponse, Status> {
         let (start, max_tokens) = (request.offset as usize, request.max_tokens() as usize);
         let window = start..start.saturating_add(max_tokens * PAGE_BYTES_PER_TOKEN);
-        let stored = self.store.read(&context.caller, &request.output_id, window).await?;
+        let stored = self.store.read(context.caller.name(), &request.output_id, window).await?;
         let page = move |text: &str| first_page(text, max_tokens).to_owned();
         let text = self.workers.run(&Arc::new(stored.text), page).await?;
         let end = start + text.len();
@@ -154,7 +154,7 @@ impl SummarizerService for Summarizer {
             let problem = "cannot go with 'query', which searches the whole output. Leave one out.";
             return Err(status::bad_argument("offset", problem));
         }
-        let stored = self.store.read(&context.caller, &request.output_id, 0..usize::MAX).await?;
+        let stored = self.store.read(context.caller.name(), &request.output_id, 0..usize::MAX).await?;
         let answer =
             self.shrink(&context, stored.text.into(), request.max_tokens(), request.query).await?;
         Ok(Response::new(ReadOutputResponse {

@@ -14,6 +14,14 @@ CREATE TABLE registry_names (
 
 CREATE TABLE registry_inactive_tools (name TEXT PRIMARY KEY);
 
+-- The definitions that are approved for the tools of pinned upstreams, as JSON.
+CREATE TABLE registry_pins (
+    tool TEXT PRIMARY KEY,
+    upstream TEXT NOT NULL,
+    digest TEXT NOT NULL,
+    definition TEXT NOT NULL
+);
+
 -- The last two tables are caches. Times are Unix seconds.
 CREATE TABLE registry_listings (
     upstream_key TEXT PRIMARY KEY,

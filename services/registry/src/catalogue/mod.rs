@@ -5,14 +5,17 @@ mod tool;
 mod validation;
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
 
+use flotilla_runtime::{Caller, status};
 use tokio::sync::watch;
+use tonic::{Code, Status};
 
 pub(crate) use self::tool::{Tool, Tools};
 use crate::config::Kind;
 use crate::link::Link;
+use crate::store::Verdicts;
 
 /// Counts the changes that make a catalogue stale.
 #[derive(Default)]
@@ -40,8 +43,23 @@ pub(crate) struct Entry {
     pub tool: Arc<Tool>,
     pub link: Arc<Link>,
     pub is_active: bool,
+    /// Its upstream is pinned, and this definition has not been approved.
+    pub is_withheld: bool,
     /// Its name in `tools/list`, if its upstream is exposed.
     pub exposed_as: Option<String>,
+}
+
+impl Entry {
+    /// A withheld definition must reach no model, so it is neither shown nor run.
+    pub fn refuse_if_withheld(&self) -> Result<(), Status> {
+        if !self.is_withheld {
+            return Ok(());
+        }
+        let name = &self.tool.name;
+        let message =
+            format!("Tool '{name}' has changed, and is withheld until an operator approves it.");
+        Err(status::failure(Code::FailedPrecondition, "TOOL_WITHHELD", message))
+    }
 }
 
 #[derive(Default)]
@@ -51,12 +69,11 @@ pub(crate) struct Catalogue {
     pub entries: Vec<Entry>,
     /// By name, alias and exposed name.
     positions: HashMap<String, usize>,
-    exposed_json: OnceLock<String>,
 }
 
 impl Catalogue {
     /// `links` are in the order of their seniority, the fleet first.
-    pub fn new(generation: u64, links: &[Arc<Link>], inactive: &HashSet<String>) -> Self {
+    pub fn new(generation: u64, links: &[Arc<Link>], verdicts: &Verdicts) -> Self {
         let mut entries = Vec::new();
         let mut taken = HashSet::new();
         for link in links {
@@ -75,10 +92,16 @@ impl Catalogue {
                 false => Vec::new(),
             }
             .into_iter();
+            // Without pins, this is the first sight, which is being stored.
+            let is_approved = |tool: &Tool| {
+                let pins = verdicts.approved.as_ref().map(|all| all.get(&link.name));
+                pins.is_some_and(|pins| pins.is_none_or(|pins| pins.contains(&tool.pin().digest)))
+            };
             entries.extend(tools.usable.iter().map(|tool| Entry {
                 tool: Arc::clone(tool),
                 link: Arc::clone(link),
-                is_active: !inactive.contains(&tool.name),
+                is_active: !verdicts.inactive.contains(&tool.name),
+                is_withheld: link.settings.pin && !is_approved(tool),
                 exposed_as: exposed_names.next(),
             }));
         }
@@ -91,7 +114,7 @@ impl Catalogue {
                 positions.entry(other_name.clone()).or_insert(position);
             }
         }
-        Self { generation, entries, positions, exposed_json: OnceLock::new() }
+        Self { generation, entries, positions }
     }
 
     pub fn get(&self, name: &str) -> Option<&Entry> {
@@ -100,20 +123,22 @@ impl Catalogue {
 
     /// The active tools of `category`, or of all if that is empty.
     pub fn active<'a>(&'a self, category: &'a str) -> impl Iterator<Item = &'a Entry> {
-        self.entries.iter().filter(move |entry| entry.is_active && entry.tool.is_in(category))
+        self.entries.iter().filter(move |entry| {
+            entry.is_active && !entry.is_withheld && entry.tool.is_in(category)
+        })
     }
 
-    /// The definitions for `tools/list`, as a JSON array.
-    pub fn exposed_json(&self) -> &str {
-        self.exposed_json.get_or_init(|| {
-            let exposed = self.active("").filter_map(|entry| {
-                let mut definition = entry.tool.definition.clone();
-                definition.name = entry.exposed_as.clone()?.into();
-                // Clients refuse a reply that breaks its schema, and APIs often break theirs.
-                definition.output_schema.take_if(|_| entry.link.kind() == Kind::OpenApi);
-                Some(definition)
-            });
-            serde_json::to_string(&exposed.collect::<Vec<_>>()).expect("it was parsed from JSON")
-        })
+    /// The definitions for `tools/list` as a JSON array, and each one's name in the catalogue.
+    pub fn exposed(&self, caller: &Caller) -> (String, Vec<String>) {
+        let exposed = self.active("").filter_map(|entry| {
+            let name = entry.exposed_as.clone().filter(|_| caller.may_use(&entry.tool.name))?;
+            let mut definition = entry.tool.definition.clone();
+            definition.name = name.into();
+            // Clients refuse a reply that breaks its schema, and APIs often break theirs.
+            definition.output_schema.take_if(|_| entry.link.kind() == Kind::OpenApi);
+            Some((definition, entry.tool.name.clone()))
+        });
+        let (definitions, names): (Vec<_>, _) = exposed.unzip();
+        (serde_json::to_string(&definitions).expect("it was parsed from JSON"), names)
     }
 }

@@ -9,6 +9,7 @@ use tonic::Status;
 
 use super::validation;
 use crate::config::{Kind, UpstreamSettings};
+use crate::store::Pin;
 use crate::upstream::{Listing, Offer, Unusable};
 
 pub(crate) struct Tools {
@@ -71,6 +72,14 @@ impl Tools {
 impl Tool {
     pub fn description(&self) -> &str {
         self.definition.description.as_deref().unwrap_or_default()
+    }
+
+    /// Keys are sorted, because some servers write them in any order.
+    pub fn pin(&self) -> Pin {
+        let mut definition = serde_json::json!(self.definition);
+        definition.sort_all_objects();
+        let definition = definition.to_string();
+        Pin { tool: self.name.clone(), digest: crate::digest(&definition), definition }
     }
 
     /// Every tool is in the empty category.

@@ -15,7 +15,7 @@ pub(crate) use self::allowance::Allowance;
 pub use self::import::ImportError;
 pub(crate) use self::import::{Skipped, import};
 pub(crate) use self::secrets::Secrets;
-pub use self::upstream::UpstreamSettings;
+pub use self::upstream::{ClientCredentials, UpstreamSettings};
 pub(crate) use self::upstream::{Kind, parse_url};
 
 /// The `[registry]` settings.

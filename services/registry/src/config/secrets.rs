@@ -27,6 +27,7 @@ impl Secrets {
         }
         // People also write keys in place. The last word leaves out a scheme such as `Bearer`.
         let literals = settings.headers.values().chain(settings.env.values());
+        let literals = literals.chain(settings.oauth.as_ref().map(|oauth| &oauth.client_secret));
         let literals = literals.filter_map(|value| value.split_whitespace().last());
         let literals = literals.filter(|v| v.len() >= SHORTEST_LITERAL && !v.contains("${"));
         secrets.0.extend(literals.map(|value| (value.to_owned(), "***".to_owned())));

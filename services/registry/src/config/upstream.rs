@@ -25,6 +25,7 @@ pub struct UpstreamSettings {
 
     pub url: Option<String>,
     pub headers: BTreeMap<String, String>,
+    pub oauth: Option<ClientCredentials>,
 
     pub grpc: Option<String>,
     pub protos: Vec<String>,
@@ -42,10 +43,23 @@ pub struct UpstreamSettings {
     pub timeout: Option<Duration>,
     pub expose: bool,
     pub prefix: Option<String>,
+    pub pin: bool,
 
     /// Where relative paths start. They are joined late, because they may hold variables.
     #[serde(skip)]
     pub folder: PathBuf,
+}
+
+/// An upstream's `oauth` table.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[allow(missing_docs)]
+pub struct ClientCredentials {
+    pub token_url: String,
+    pub client_id: String,
+    pub client_secret: String,
+    /// Further fields of the token request, such as `scope`, `audience` or `resource`.
+    #[serde(default)]
+    pub parameters: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -90,6 +104,10 @@ impl UpstreamSettings {
             (is_local && kind != Kind::Command, "args, env and cwd need a command"),
             (!self.headers.is_empty() && kind == Kind::Command, "a command takes env, not headers"),
             (has_schema && kind != Kind::Grpc, "protos, import_paths and descriptors need grpc"),
+            (
+                self.oauth.is_some() && !matches!(kind, Kind::Url | Kind::OpenApi),
+                "oauth needs url or openapi",
+            ),
             (self.base_url.is_some() && kind != Kind::OpenApi, "base_url needs openapi"),
             (self.timeout.is_some_and(|time| time.is_zero()), "timeout must be more than zero"),
         ];
@@ -103,7 +121,8 @@ impl UpstreamSettings {
 
     /// The URLs that it connects to.
     pub(crate) fn addresses(&self) -> impl Iterator<Item = String> {
-        let urls = [self.url.as_deref(), self.document_url(), self.base_url.as_deref()];
+        let token_url = self.oauth.as_ref().map(|oauth| oauth.token_url.as_str());
+        let urls = [self.url.as_deref(), self.document_url(), self.base_url.as_deref(), token_url];
         urls.into_iter().flatten().map(str::to_owned).chain(self.grpc_url())
     }
 
@@ -156,7 +175,11 @@ impl UpstreamSettings {
         let lists = [&mut self.args, &mut self.protos, &mut self.import_paths];
         let lists = lists.into_iter().chain([&mut self.descriptors]);
         let maps = self.env.values_mut().chain(self.headers.values_mut());
-        single.flatten().chain(lists.flatten()).chain(maps)
+        let oauth = self
+            .oauth
+            .iter_mut()
+            .flat_map(|it| [&mut it.token_url, &mut it.client_id, &mut it.client_secret]);
+        single.flatten().chain(lists.flatten()).chain(maps).chain(oauth)
     }
 }
 

@@ -4,19 +4,22 @@ use std::sync::Arc;
 
 use flotilla_proto::registry::v1::registry_admin_service_server::RegistryAdminService;
 use flotilla_proto::registry::v1::{
-    AddUpstreamRequest, AddUpstreamResponse, ListUpstreamsRequest, ListUpstreamsResponse,
+    AddUpstreamRequest, AddUpstreamResponse, ApproveToolRequest, ApproveToolResponse,
+    GetToolChangeRequest, GetToolChangeResponse, ListUpstreamsRequest, ListUpstreamsResponse,
     RefreshUpstreamsRequest, RefreshUpstreamsResponse, RemoveUpstreamRequest,
     RemoveUpstreamResponse, SetToolActiveRequest, SetToolActiveResponse, UnusableTool,
     UpstreamState, UpstreamStatus,
 };
+use flotilla_runtime::Caller;
 use flotilla_runtime::status::{bad_argument, failure};
 use futures_util::future::join_all;
 use tonic::{Code, Request, Response, Status};
 
 use super::{implementation_type, json_text};
 use crate::Registry;
-use crate::config::{Skipped, UpstreamSettings};
+use crate::config::{ClientCredentials, Skipped, UpstreamSettings};
 use crate::link::{Link, Origin};
+use crate::store::Pin;
 
 #[tonic::async_trait]
 impl RegistryAdminService for Registry {
@@ -43,7 +46,7 @@ impl RegistryAdminService for Registry {
         self.roster.sync().await?;
         let link = self.known_upstream(&name).await?;
         link.try_connecting().await;
-        Ok(Response::new(AddUpstreamResponse { upstream: Some(status_of(&link)) }))
+        Ok(Response::new(AddUpstreamResponse { upstream: self.statuses(&[link]).await.pop() }))
     }
 
     async fn list_upstreams(
@@ -58,7 +61,7 @@ impl RegistryAdminService for Registry {
             error: Some(reason.clone()),
             ..UpstreamStatus::default()
         });
-        let upstreams = links.iter().map(|link| status_of(link)).chain(skipped).collect();
+        let upstreams = self.statuses(&links).await.into_iter().chain(skipped).collect();
         Ok(Response::new(ListUpstreamsResponse { upstreams }))
     }
 
@@ -86,7 +89,7 @@ impl RegistryAdminService for Registry {
         join_all(links.iter().map(|link| link.refresh())).await;
         let names: Vec<_> = links.iter().map(|link| link.name.as_str()).collect();
         self.roster.surroundings.store.ask_for_refresh(&names).await?;
-        let upstreams = links.iter().map(|link| status_of(link)).collect();
+        let upstreams = self.statuses(&links).await;
         Ok(Response::new(RefreshUpstreamsResponse { upstreams }))
     }
 
@@ -95,15 +98,72 @@ impl RegistryAdminService for Registry {
         request: Request<SetToolActiveRequest>,
     ) -> Result<Response<SetToolActiveResponse>, Status> {
         let SetToolActiveRequest { tool_name, active } = request.into_inner();
-        let catalogue = self.catalogue_with_or_suggest(&tool_name).await?;
+        let catalogue = self.catalogue_with_or_suggest(&Caller::local(), &tool_name).await?;
         let entry = catalogue.get(&tool_name).expect("it has the name");
         self.roster.surroundings.store.set_tool_active(&entry.tool.name, active).await?;
         self.roster.sync().await?;
         Ok(Response::new(SetToolActiveResponse {}))
     }
+
+    async fn get_tool_change(
+        &self,
+        request: Request<GetToolChangeRequest>,
+    ) -> Result<Response<GetToolChangeResponse>, Status> {
+        let (_, Pin { tool, digest, definition }) =
+            self.withheld(&request.get_ref().tool_name).await?;
+        let approved =
+            self.roster.surroundings.store.approved_definition(&tool).await?.unwrap_or_default();
+        Ok(Response::new(GetToolChangeResponse { approved, current: definition, digest }))
+    }
+
+    async fn approve_tool(
+        &self,
+        request: Request<ApproveToolRequest>,
+    ) -> Result<Response<ApproveToolResponse>, Status> {
+        let (link, pin) = self.withheld(&request.get_ref().tool_name).await?;
+        if pin.digest != request.get_ref().digest {
+            let message = "The tool has changed again. Look at the new difference.";
+            return Err(failure(Code::Aborted, "TOOL_CHANGED_AGAIN", message));
+        }
+        self.roster.surroundings.store.approve(&link.name, &pin).await?;
+        self.roster.sync().await?;
+        Ok(Response::new(ApproveToolResponse {}))
+    }
 }
 
 impl Registry {
+    /// Judged by what the upstream lists now, not by a stored list.
+    async fn withheld(&self, name: &str) -> Result<(Arc<Link>, Pin), Status> {
+        if let Some(link) = self.roster.upstream(name.split(':').next().unwrap_or_default()).await {
+            link.await_first_attempt().await;
+        }
+        self.roster.sync().await?;
+        let catalogue = self.catalogue_with_or_suggest(&Caller::local(), name).await?;
+        let entry = catalogue.get(name).filter(|entry| entry.is_withheld).ok_or_else(|| {
+            failure(
+                Code::FailedPrecondition,
+                "NOTHING_TO_APPROVE",
+                format!("Tool '{name}' awaits no approval."),
+            )
+        })?;
+        Ok((Arc::clone(&entry.link), entry.tool.pin()))
+    }
+
+    async fn statuses(&self, links: &[Arc<Link>]) -> Vec<UpstreamStatus> {
+        let catalogue = self.roster.catalogue().await;
+        let withheld: Vec<_> = catalogue.entries.iter().filter(|entry| entry.is_withheld).collect();
+        let with_withheld = |link| {
+            let mut status = status_of(link);
+            for entry in withheld.iter().filter(|entry| entry.link.name == status.name) {
+                let reason = "it is new or has changed; `flotilla tool approve` shows how".into();
+                status.unusable_tools.push(UnusableTool { name: entry.tool.name.clone(), reason });
+                status.tools = status.tools.saturating_sub(1);
+            }
+            status
+        };
+        links.iter().map(Arc::as_ref).map(with_withheld).collect()
+    }
+
     async fn known_upstream(&self, name: &str) -> Result<Arc<Link>, Status> {
         self.roster.upstream(name).await.ok_or_else(|| unknown_upstream(name))
     }
@@ -141,6 +201,13 @@ fn settings_of(request: AddUpstreamRequest) -> Result<UpstreamSettings, Status> 
         timeout: timeout.map_err(|_| bad_argument("timeout", "must be a time, such as 30s."))?,
         expose: request.expose,
         prefix: request.prefix,
+        pin: request.pin,
+        oauth: request.oauth.map(|oauth| ClientCredentials {
+            token_url: oauth.token_url,
+            client_id: oauth.client_id,
+            client_secret: oauth.client_secret,
+            parameters: oauth.parameters.into_iter().collect(),
+        }),
         ..UpstreamSettings::default()
     })
 }

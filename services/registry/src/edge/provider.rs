@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use flotilla_bridge::outcome_of;
 use flotilla_proto::mcp::v1::call_provided_tool_response::Event;
 use flotilla_proto::mcp::v1::tool_provider_service_server::ToolProviderService;
 use flotilla_proto::mcp::v1::{
@@ -9,14 +10,15 @@ use flotilla_proto::mcp::v1::{
     DescribeProviderResponse, ListProvidedToolsRequest, ListProvidedToolsResponse,
     WatchProvidedToolsRequest, WatchProvidedToolsResponse,
 };
-use flotilla_runtime::{Context, Events, events, offload, status};
+use flotilla_runtime::trace::Side;
+use flotilla_runtime::{Caller, Context, Events, Noted, events, offload, status};
 use futures_util::{StreamExt, stream};
 use serde_json::json;
 use tonic::{Request, Response, Status};
 
 use super::json_text;
 use super::results::size_of_result;
-use crate::catalogue::Catalogue;
+use crate::catalogue::{Catalogue, Entry, Tools};
 use crate::link::Link;
 use crate::upstream::INSTANCE_KEY;
 use crate::{Registry, digest};
@@ -31,20 +33,30 @@ impl ToolProviderService for Registry {
 
     async fn describe_provider(
         &self,
-        _: Request<DescribeProviderRequest>,
+        request: Request<DescribeProviderRequest>,
     ) -> Result<Response<DescribeProviderResponse>, Status> {
+        let (caller, mut upstreams) =
+            (Context::of(&request)?.caller, self.roster.upstreams().await);
+        upstreams.retain(|link| {
+            let may_use_one =
+                |tools: Arc<Tools>| tools.usable.iter().any(|tool| caller.may_use(&tool.name));
+            caller.may_use(&format!("{}:", link.name))
+                || link.state().tools.is_some_and(may_use_one)
+        });
         Ok(Response::new(DescribeProviderResponse {
-            instructions: instructions(&self.roster.upstreams().await),
+            instructions: instructions(&upstreams),
             meta: json!({INSTANCE_KEY: self.roster.surroundings.instance}).to_string(),
         }))
     }
 
     async fn list_provided_tools(
         &self,
-        _: Request<ListProvidedToolsRequest>,
+        request: Request<ListProvidedToolsRequest>,
     ) -> Result<Response<ListProvidedToolsResponse>, Status> {
-        let tools = self.roster.exposed_catalogue().await.exposed_json().to_owned();
-        Ok(Response::new(ListProvidedToolsResponse { tools }))
+        let (caller, catalogue) =
+            (Context::of(&request)?.caller, self.roster.exposed_catalogue().await);
+        let (tools, policy_names) = catalogue.exposed(&caller);
+        Ok(Response::new(ListProvidedToolsResponse { tools, policy_names }))
     }
 
     async fn watch_provided_tools(
@@ -58,7 +70,8 @@ impl ToolProviderService for Registry {
             loop {
                 changes.changed().await.ok()?;
                 // The same wait as a list's, so that a client is not told of what it has got.
-                let fingerprint = digest(roster.exposed_catalogue().await.exposed_json());
+                let fingerprint =
+                    digest(&roster.exposed_catalogue().await.exposed(&Caller::local()).0);
                 if fingerprint != sent {
                     let response = WatchProvidedToolsResponse { fingerprint: fingerprint.clone() };
                     return Some((Ok(response), (roster, changes, fingerprint)));
@@ -75,10 +88,13 @@ impl ToolProviderService for Registry {
         &self,
         request: Request<CallProvidedToolRequest>,
     ) -> Result<Response<Self::CallProvidedToolStream>, Status> {
-        let (registry, context) = (self.clone(), Context::of(&request)?);
+        let (registry, mut context) = (self.clone(), Context::of(&request)?);
         let CallProvidedToolRequest { name, arguments } = request.into_inner();
         let exposes = |catalogue: &Catalogue| {
-            catalogue.get(&name).is_some_and(|entry| entry.exposed_as.as_ref() == Some(&name))
+            let is_it = |entry: &Entry| {
+                entry.exposed_as.as_ref() == Some(&name) && context.caller.may_use(&entry.tool.name)
+            };
+            catalogue.get(&name).is_some_and(is_it)
         };
         let mut catalogue = self.roster.catalogue().await;
         if !exposes(&catalogue) {
@@ -88,7 +104,11 @@ impl ToolProviderService for Registry {
         let progress = |report| CallProvidedToolResponse { event: Some(Event::Progress(report)) };
         Ok(Response::new(events(progress, |progress| async move {
             let entry = catalogue.get(&name).expect("it has the name");
-            let result = registry.execute(&context, entry, arguments, progress).await?;
+            let mut record =
+                registry.node.record(&mut context, &entry.tool.name, Side::Client, Noted::AsTool);
+            let result = registry.execute(&context, entry, arguments, progress).await;
+            record.ended(result.as_ref().map_or_else(status::reason_of, outcome_of));
+            let result = result?;
             let json = offload(size_of_result(&result), move || Ok(json_text(&result))).await?;
             Ok(CallProvidedToolResponse { event: Some(Event::Result(json)) })
         })))

@@ -4,7 +4,8 @@ use std::time::Instant;
 
 use flotilla_bridge::{Extent, Failure};
 use flotilla_proto::registry::v1::{Suggestions, ToolResult};
-use flotilla_runtime::{Context, offload, progress};
+use flotilla_runtime::trace::Side;
+use flotilla_runtime::{Context, Noted, Record, offload, progress};
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::Value;
 use tonic::{Code, Status};
@@ -14,34 +15,40 @@ use crate::Registry;
 
 impl Registry {
     /// Whatever keeps the tool from succeeding is in the result, unless the caller's own
-    /// deadline has passed.
+    /// deadline has passed. The call is noted when its record is dropped.
     pub(super) async fn run(
         &self,
         context: &Context,
         name: String,
         arguments: String,
         progress: progress::Sender,
-    ) -> Result<ToolResult, Status> {
-        let started = Instant::now();
-        let result = match self.catalogue_with(&name).await {
+    ) -> Result<(ToolResult, Record), Status> {
+        let (started, mut context) = (Instant::now(), context.clone());
+        let mut record = self.node.record(&mut context, &name, Side::Client, Noted::AsUnknownTool);
+        let result = match self.catalogue_with(&context.caller, &name).await {
             Ok(catalogue) => {
                 let entry = catalogue.get(&name).expect("it has the name");
-                match self.execute(context, entry, arguments, progress).await {
+                record.noted = Noted::AsTool;
+                match self.execute(&context, entry, arguments, progress).await {
                     Ok(result) => {
                         offload(size_of_result(&result), || Ok(of_answer(result))).await?
                     }
-                    Err(status) if context.remaining().is_zero() => return Err(status),
+                    Err(status) if context.remaining().is_zero() => {
+                        record.failed(&status);
+                        return Err(status);
+                    }
                     Err(status) => of_failure(status),
                 }
             }
             Err(status) if status.code() == Code::NotFound => {
-                let names = Box::pin(self.finder.suggest(&name)).await;
+                let names = Box::pin(self.finder.suggest(&context.caller, &name)).await;
                 ToolResult { suggestions: Some(Suggestions { names }), ..of_failure(status) }
             }
             Err(status) => of_failure(status),
         };
         let execution_time_ms = started.elapsed().as_millis().try_into().unwrap_or(u32::MAX);
-        Ok(ToolResult { tool_name: name, execution_time_ms, ..result })
+        record.ended(if result.success { Record::OK } else { &result.reason });
+        Ok((ToolResult { tool_name: name, execution_time_ms, ..result }, record))
     }
 }
 

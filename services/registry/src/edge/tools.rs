@@ -9,7 +9,7 @@ use flotilla_proto::registry::v1::{
     ListToolsRequest, ListToolsResponse, SearchMode, ToolMatch, ToolSummary, call_tool_response,
     call_tool_summarized_response,
 };
-use flotilla_runtime::{Context, Events, events, status};
+use flotilla_runtime::{Caller, Context, Events, events, status};
 use flotilla_search::Mode;
 use tonic::{Code, Request, Response, Status};
 
@@ -31,11 +31,13 @@ impl RegistryService for Registry {
         &self,
         request: Request<FindToolsRequest>,
     ) -> Result<Response<FindToolsResponse>, Status> {
-        let request = request.into_inner();
+        let (caller, request) = (Context::of(&request)?.caller, request.into_inner());
         let (threshold, limit) = (request.threshold() as f32, request.limit() as usize);
         let FindToolsRequest { query, category, .. } = request;
-        let found =
-            self.finder.find(Query { text: query.clone(), category, threshold, limit }).await?;
+        let found = self
+            .finder
+            .find(Query { caller, text: query.clone(), category, threshold, limit })
+            .await?;
 
         let mut budget = SchemaBudget::new();
         let matches = found.tools.iter().map(|(tool, similarity_score)| {
@@ -69,12 +71,14 @@ impl RegistryService for Registry {
         &self,
         request: Request<ListToolsRequest>,
     ) -> Result<Response<ListToolsResponse>, Status> {
-        let request = request.into_inner();
+        let (caller, request) = (Context::of(&request)?.caller, request.into_inner());
         let (offset, limit) = (request.offset, request.limit());
         let catalogue = self.roster.settled_catalogue().await;
-        let page = catalogue.active(&request.category).skip(offset as usize).take(limit as usize);
+        let matching =
+            || catalogue.active(&request.category).filter(|entry| caller.may_use(&entry.tool.name));
+        let page = matching().skip(offset as usize).take(limit as usize);
         let tools = page.map(|entry| summary(&entry.tool)).collect();
-        let total = catalogue.active(&request.category).count() as u32;
+        let total = matching().count() as u32;
         Ok(Response::new(ListToolsResponse { total, offset, limit, tools }))
     }
 
@@ -82,9 +86,11 @@ impl RegistryService for Registry {
         &self,
         request: Request<GetToolSchemaRequest>,
     ) -> Result<Response<GetToolSchemaResponse>, Status> {
-        let name = request.into_inner().tool_name;
-        let catalogue = self.catalogue_with_or_suggest(&name).await?;
-        let Entry { tool, link, is_active, .. } = catalogue.get(&name).expect("it has the name");
+        let (caller, name) = (Context::of(&request)?.caller, request.into_inner().tool_name);
+        let catalogue = self.catalogue_with_or_suggest(&caller, &name).await?;
+        let entry @ Entry { tool, link, is_active, .. } =
+            catalogue.get(&name).expect("it has the name");
+        entry.refuse_if_withheld()?;
         let ToolSummary { name, category, tags, version, .. } = summary(tool);
         Ok(Response::new(GetToolSchemaResponse {
             name,
@@ -114,7 +120,7 @@ impl RegistryService for Registry {
         let CallToolRequest { tool_name, arguments } = request.into_inner();
         let progress = |report| CallToolResponse { event: Some(Event::Progress(report)) };
         Ok(Response::new(events(progress, |progress| async move {
-            let result = registry.run(&context, tool_name, arguments, progress).await?;
+            let (result, _) = registry.run(&context, tool_name, arguments, progress).await?;
             Ok(CallToolResponse { event: Some(Event::Result(result)) })
         })))
     }
@@ -130,10 +136,16 @@ impl RegistryService for Registry {
             request.into_inner();
         let progress = |report| CallToolSummarizedResponse { event: Some(Event::Progress(report)) };
         Ok(Response::new(events(progress, |progress| async move {
-            let result = registry.run(&context, tool_name, arguments, progress).await?;
+            let (result, mut record) =
+                registry.run(&context, tool_name, arguments, progress).await?;
             let result =
                 registry.within_budget(&context, result, max_tokens, summarization_context);
-            Ok(CallToolSummarizedResponse { event: Some(Event::Result(result.await?)) })
+            let result = result.await?;
+            record.tokens_saved = result
+                .original_tokens_estimate
+                .saturating_sub(result.summarized_tokens_estimate)
+                .into();
+            Ok(CallToolSummarizedResponse { event: Some(Event::Result(result)) })
         })))
     }
 }
@@ -142,11 +154,12 @@ impl Registry {
     /// For replies that have no field for suggestions.
     pub(super) async fn catalogue_with_or_suggest(
         &self,
+        caller: &Arc<Caller>,
         name: &str,
     ) -> Result<Arc<Catalogue>, Status> {
-        match self.catalogue_with(name).await {
+        match self.catalogue_with(caller, name).await {
             Err(status) if status.code() == Code::NotFound => {
-                let advice = match self.finder.suggest(name).await.join(", ").as_str() {
+                let advice = match self.finder.suggest(caller, name).await.join(", ").as_str() {
                     "" => "find_tools searches the catalogue.".to_owned(),
                     names => format!("Did you mean {names}?"),
                 };

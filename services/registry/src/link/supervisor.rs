@@ -192,6 +192,11 @@ impl Supervisor {
             let (upstream, reason) = (&self.link.name, &tool.reason);
             tracing::warn!(upstream, tool = tool.name, reason, "a tool is unusable");
         }
+        if self.link.settings.pin {
+            // Until this succeeds, the next poll tries again, and the catalogue has none of it.
+            let pins: Vec<_> = tools.usable.iter().map(|tool| tool.pin()).collect();
+            self.surroundings.store.pin_first_sight(&self.link.name, &pins).await.ok()?;
+        }
         self.listing_digest = Some(digest);
         self.link.state.send_modify(|state| {
             state.tools = Some(tools);

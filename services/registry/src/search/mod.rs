@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
-use flotilla_runtime::{Node, status};
+use flotilla_runtime::{Caller, Node, status};
 use flotilla_search::{
     Document, Embedder, Embedding, Hit, Index, Mode, spelling_similarity, tool_text,
 };
@@ -60,6 +60,7 @@ pub(crate) struct Found {
 }
 
 pub(crate) struct Query {
+    pub caller: Arc<Caller>,
     pub text: String,
     pub category: String,
     pub threshold: f32,
@@ -79,21 +80,27 @@ impl Finder {
     }
 
     /// Names that may have been meant by `typed`: by spelling first, then by meaning.
-    pub async fn suggest(&self, typed: &str) -> Vec<String> {
+    pub async fn suggest(&self, caller: &Arc<Caller>, typed: &str) -> Vec<String> {
         let typed = crate::clipped(typed, 256);
         let catalogue = self.roster.catalogue().await;
         let text = flotilla_search::split_identifier(&typed).collect::<Vec<_>>().join(" ");
+        let (caller, asker) = (Arc::clone(caller), Arc::clone(caller));
         let spelling = tokio::task::spawn_blocking(move || {
             let likeness = |entry: &Entry| {
                 (spelling_similarity(&typed, &entry.tool.name), entry.tool.name.clone())
             };
-            let mut alike: Vec<_> = catalogue.active("").map(likeness).collect();
+            let mut alike: Vec<_> = catalogue
+                .active("")
+                .filter(|entry| asker.may_use(&entry.tool.name))
+                .map(likeness)
+                .collect();
             alike.retain(|(likeness, _)| *likeness >= LEAST_LIKENESS_OF_SPELLING);
             alike.sort_by(|a, b| b.0.total_cmp(&a.0));
             alike.into_iter().take(MAX_SUGGESTIONS).map(|(_, name)| name).collect::<Vec<_>>()
         });
         let (threshold, limit) = (LEAST_LIKENESS_OF_MEANING, MAX_SUGGESTIONS);
-        let meaning = self.search(Query { text, category: String::new(), threshold, limit }).await;
+        let meaning =
+            self.search(Query { caller, text, category: String::new(), threshold, limit }).await;
 
         let mut names = spelling.await.unwrap_or_default();
         for (tool, _) in meaning.map(|found| found.tools).unwrap_or_default() {
@@ -114,7 +121,10 @@ impl Finder {
             let Indexed { tools, index, .. } = &*indexed;
             // The default of zero keeps even the tools whose cosine is below it.
             let is_near = |hit: &Hit| query.threshold <= 0.0 || hit.reaches(query.threshold);
-            let passes = |hit: &Hit| is_near(hit) && tools[hit.position].is_in(&query.category);
+            let passes = |hit: &Hit| {
+                let tool = &tools[hit.position];
+                is_near(hit) && tool.is_in(&query.category) && query.caller.may_use(&tool.name)
+            };
             let results = index.search(&query.text, embedding.as_ref(), passes, query.limit);
             let found =
                 results.hits.iter().map(|hit| (Arc::clone(&tools[hit.position]), hit.similarity));

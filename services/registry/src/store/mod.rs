@@ -26,7 +26,23 @@ pub(crate) struct Decisions {
     /// Names, and settings as JSON.
     pub upstreams: Vec<(String, String)>,
     pub standing: HashMap<String, Standing>,
-    pub inactive_tools: HashSet<String>,
+    pub verdicts: Verdicts,
+}
+
+/// What has been decided about single tools.
+#[derive(Debug, Default)]
+pub(crate) struct Verdicts {
+    pub inactive: HashSet<String>,
+    /// For each upstream that has been pinned, the digests of its approved definitions.
+    /// `None` until the database has been read.
+    pub approved: Option<HashMap<String, HashSet<String>>>,
+}
+
+/// A tool's definition as it was approved.
+pub(crate) struct Pin {
+    pub tool: String,
+    pub digest: String,
+    pub definition: String,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -55,11 +71,17 @@ impl Store {
             let names = query_as("SELECT name, seniority, refreshes FROM registry_names");
             let inactive = query_scalar("SELECT name FROM registry_inactive_tools");
             let standing = |(name, seniority, refreshes)| (name, Standing { seniority, refreshes });
+            let mut approved = HashMap::<String, HashSet<String>>::new();
+            let pins = query_as("SELECT upstream, digest FROM registry_pins");
+            for (upstream, digest) in pins.fetch_all(pool).await? {
+                approved.entry(upstream).or_default().insert(digest);
+            }
+            let inactive = inactive.fetch_all(pool).await?.into_iter().collect();
             Ok(Decisions {
                 revision,
                 upstreams: upstreams.fetch_all(pool).await?,
                 standing: names.fetch_all(pool).await?.into_iter().map(standing).collect(),
-                inactive_tools: inactive.fetch_all(pool).await?.into_iter().collect(),
+                verdicts: Verdicts { inactive, approved: Some(approved) },
             })
         })
     }
@@ -83,12 +105,14 @@ impl Store {
         self.change(&[(ENROL, &[name]), (insert, &[name, json])]).await
     }
 
-    /// Whether there was one. It loses its seniority.
+    /// Whether there was one. It loses its seniority and its pins.
     pub async fn remove_upstream(&self, name: &str) -> Result<bool, Error> {
         let forget = "DELETE FROM registry_names WHERE name = $1 \
                       AND name IN (SELECT name FROM registry_upstreams)";
         let delete = "DELETE FROM registry_upstreams WHERE name = $1";
-        self.change(&[(forget, &[name]), (delete, &[name])]).await
+        let unpin = "DELETE FROM registry_pins WHERE upstream = $1 \
+                     AND upstream IN (SELECT name FROM registry_upstreams)";
+        self.change(&[(forget, &[name]), (unpin, &[name]), (delete, &[name])]).await
     }
 
     /// Asks every replica to refresh these upstreams.
@@ -107,13 +131,40 @@ impl Store {
         self.change(&[(statement, &[name])]).await.map(drop)
     }
 
+    /// Approves `pins`, unless something of `upstream` has been approved before.
+    pub async fn pin_first_sight(&self, upstream: &str, pins: &[Pin]) -> Result<(), Error> {
+        on_either!(self.0, |pool| {
+            let mut transaction = pool.begin_write().await?;
+            query(COUNT_UP).execute(&mut *transaction).await?;
+            let known =
+                query("SELECT 1 FROM registry_pins WHERE upstream = $1 LIMIT 1").bind(upstream);
+            if known.fetch_optional(&mut *transaction).await?.is_some() {
+                return transaction.rollback().await;
+            }
+            for Pin { tool, digest, definition } in pins {
+                let row = query(APPROVE).bind(tool).bind(upstream).bind(digest).bind(definition);
+                row.execute(&mut *transaction).await?;
+            }
+            transaction.commit().await
+        })
+    }
+
+    pub async fn approve(&self, upstream: &str, pin: &Pin) -> Result<(), Error> {
+        self.change(&[(APPROVE, &[&pin.tool, upstream, &pin.digest, &pin.definition])])
+            .await
+            .map(drop)
+    }
+
+    pub async fn approved_definition(&self, tool: &str) -> Result<Option<String>, Error> {
+        let select = "SELECT definition FROM registry_pins WHERE tool = $1";
+        on_either!(self.0, |pool| query_scalar(select).bind(tool).fetch_optional(pool).await)
+    }
+
     /// Runs `statements` as one new revision, and says whether the last changed a row.
     async fn change(&self, statements: &[(&'static str, &[&str])]) -> Result<bool, Error> {
         on_either!(self.0, |pool| {
             let mut transaction = pool.begin_write().await?;
-            // First, so that its row lock puts concurrent changes in order.
-            let count_up = query("UPDATE registry_revision SET revision = revision + 1");
-            let mut last = count_up.execute(&mut *transaction).await?;
+            let mut last = query(COUNT_UP).execute(&mut *transaction).await?;
             for (statement, values) in statements {
                 let bound =
                     values.iter().fold(query(*statement), |bound, value| bound.bind(*value));
@@ -171,6 +222,12 @@ impl Store {
         })
     }
 }
+
+/// It comes first in a transaction, so that its row lock puts concurrent changes in order.
+const COUNT_UP: &str = "UPDATE registry_revision SET revision = revision + 1";
+
+const APPROVE: &str = "INSERT INTO registry_pins VALUES ($1, $2, $3, $4) ON CONFLICT (tool) \
+                       DO UPDATE SET digest = excluded.digest, definition = excluded.definition";
 
 /// SQLite needs the `WHERE` to tell the conflict clause from a join's.
 const ENROL: &str = "INSERT INTO registry_names (name, seniority) \

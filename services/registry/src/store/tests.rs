@@ -5,6 +5,7 @@ flotilla_database::on_both_stores!(
     every_decision_makes_a_new_revision,
     a_name_keeps_its_seniority,
     the_last_listing_is_kept,
+    only_the_first_sight_is_approved_unasked,
     embeddings_belong_to_their_model,
 );
 
@@ -32,7 +33,7 @@ async fn every_decision_makes_a_new_revision(location: Location) {
 
     let decisions = store.decisions().await.unwrap();
     assert_eq!(decisions.revision, 5);
-    assert_eq!(decisions.inactive_tools, ["a:y".to_owned()].into());
+    assert_eq!(decisions.verdicts.inactive, ["a:y".to_owned()].into());
     assert_eq!(decisions.standing["a"].refreshes, 1);
 }
 
@@ -42,6 +43,19 @@ async fn a_name_keeps_its_seniority(location: Location) {
     store.enrol(&["a", "z"]).await.unwrap();
     let standing = store.decisions().await.unwrap().standing;
     assert!(standing["z"].seniority < standing["a"].seniority);
+}
+
+async fn only_the_first_sight_is_approved_unasked(location: Location) {
+    let store = Store::new(&location);
+    let pin =
+        |text: &str| Pin { tool: "up:a".into(), digest: text.into(), definition: text.into() };
+    store.pin_first_sight("up", &[pin("first")]).await.unwrap();
+    store.pin_first_sight("up", &[pin("second")]).await.unwrap();
+    assert_eq!(store.approved_definition("up:a").await.unwrap().unwrap(), "first");
+
+    store.approve("up", &pin("third")).await.unwrap();
+    let approved = store.decisions().await.unwrap().verdicts.approved.unwrap();
+    assert_eq!(approved["up"], ["third".to_owned()].into());
 }
 
 async fn the_last_listing_is_kept(location: Location) {

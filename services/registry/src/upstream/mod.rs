@@ -2,6 +2,7 @@
 
 mod grpc;
 mod mcp;
+mod oauth;
 mod openapi;
 
 use std::sync::Arc;
@@ -14,6 +15,8 @@ use tonic::Status;
 
 pub(crate) use self::mcp::{INSTANCE_KEY, is_own_descendant};
 use crate::config::{Kind, Secrets, UpstreamSettings};
+
+const UNAUTHORIZED: &str = "HTTP 401 Unauthorized; check its credentials";
 
 #[tonic::async_trait]
 pub(crate) trait Session: Send + Sync {

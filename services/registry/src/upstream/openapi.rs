@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use arc_swap::ArcSwap;
 use base64::Engine;
@@ -9,11 +10,15 @@ use base64::engine::general_purpose::STANDARD;
 use flotilla_openapi::{Api, Body, CallError, Operation, Reply};
 use flotilla_outbound::{describe, http_client, read_body};
 use flotilla_runtime::{Limits, status};
-use http::{HeaderMap, Method};
+use http::header::AUTHORIZATION;
+use http::{HeaderMap, Method, StatusCode};
 use reqwest::{Client, Url};
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents, Tool, ToolAnnotations};
+use tokio::sync::Notify;
 use tonic::Code;
 
+use super::UNAUTHORIZED;
+use super::oauth::Tokens;
 use super::{
     Call, Fault, Listing, Offer, Session, Target, Unusable, blocking, gone, upstream_error,
 };
@@ -26,6 +31,10 @@ pub(super) struct OpenApi {
     settings: UpstreamSettings,
     limits: Limits,
     headers: HeaderMap,
+    tokens: Option<Tokens>,
+    /// Whether the last call got a 401. The document may be open to all, and never show it.
+    is_unauthorized: AtomicBool,
+    authorization_changed: Notify,
     /// The document's address and a client for it, unless it is a file.
     source: Option<(Url, Client)>,
     operations: ArcSwap<HashMap<String, (Operation, Client)>>,
@@ -40,10 +49,27 @@ impl OpenApi {
         Ok(Self {
             source: source.transpose().map_err(Fault::Setup)?,
             headers: settings.header_map().map_err(Fault::Setup)?,
+            tokens: Tokens::of(&settings)?,
+            is_unauthorized: false.into(),
+            authorization_changed: Notify::new(),
             limits: node.limits().clone(),
             operations: ArcSwap::default(),
             settings,
         })
+    }
+
+    /// The operator's headers, and the access token among them.
+    async fn credentials(
+        &self,
+        refused: Option<&str>,
+    ) -> Result<(HeaderMap, Option<String>), String> {
+        let mut headers = self.headers.clone();
+        let Some(tokens) = &self.tokens else { return Ok((headers, None)) };
+        let token = tokens.get(refused).await?;
+        let bearer =
+            format!("Bearer {token}").parse().map_err(|_| "its token cannot be a header")?;
+        headers.insert(AUTHORIZATION, bearer);
+        Ok((headers, Some(token)))
     }
 
     async fn document(&self) -> Result<Vec<u8>, String> {
@@ -55,7 +81,8 @@ impl OpenApi {
         // The API's credentials do not go to a document that is kept elsewhere.
         let base_url = self.settings.base_url.as_deref().and_then(|url| parse_url(url).ok());
         let is_beside_api = base_url.is_none_or(|base_url| base_url.origin() == url.origin());
-        let headers = if is_beside_api { self.headers.clone() } else { HeaderMap::new() };
+        let headers =
+            if is_beside_api { self.credentials(None).await?.0 } else { HeaderMap::new() };
         let response = client.get(url.clone()).headers(headers).send().await.map_err(describe)?;
         if !response.status().is_success() {
             return Err(format!("its document answers HTTP {}", response.status()));
@@ -101,19 +128,42 @@ impl Session for OpenApi {
         })
         .await?;
         self.operations.store(Arc::new(operations));
-        Ok(listing)
+        match self.is_unauthorized.load(Relaxed) {
+            true => Err(upstream_error(Code::Unavailable, UNAUTHORIZED)),
+            false => Ok(listing),
+        }
     }
 
     async fn call(&self, call: &Call<'_>) -> Result<CallToolResult, Fault> {
         let operations = self.operations.load_full();
         let (operation, client) = operations.get(call.tool).ok_or_else(|| gone(call.tool))?;
-        let mut headers = self.headers.clone();
-        for (key, value) in call.context.trace() {
-            headers.extend(value.parse().map(|value| (http::HeaderName::from_static(key), value)));
+        let mut refused = None;
+        loop {
+            let (mut headers, token) =
+                self.credentials(refused.as_deref()).await.map_err(Fault::NotSent)?;
+            for (key, value) in call.context.trace() {
+                headers
+                    .extend(value.parse().map(|value| (http::HeaderName::from_static(key), value)));
+            }
+            let sending =
+                operation.call(client, headers, call.arguments.clone(), self.limits.result_bytes());
+            let reply = sending.await.map_err(|error| self.fault(error))?;
+            // A 401 means that nothing ran, so a new token gets one more try.
+            let is_unauthorized = reply.status == StatusCode::UNAUTHORIZED;
+            if is_unauthorized && refused.is_none() && token.is_some() {
+                refused = token;
+                continue;
+            }
+            if self.is_unauthorized.swap(is_unauthorized, Relaxed) != is_unauthorized {
+                self.authorization_changed.notify_one();
+            }
+            return Ok(result(call.tool, reply));
         }
-        let arguments = call.arguments.clone();
-        let reply = operation.call(client, headers, arguments, self.limits.result_bytes()).await;
-        Ok(result(call.tool, reply.map_err(|error| self.fault(error))?))
+    }
+
+    async fn changed(&self) -> Result<(), Fault> {
+        self.authorization_changed.notified().await;
+        Ok(())
     }
 }
 

@@ -151,8 +151,7 @@ fn foreign_fault(status: Status) -> Fault {
     if details.error_info().is_some_and(|info| info.domain == status::DOMAIN) {
         return Fault::Refused(status);
     }
-    let mut message =
-        format!("{}: {}", flotilla_bridge::code_name(status.code()), status.message());
+    let mut message = format!("{}: {}", status::code_name(status.code()), status.message());
     for violation in details.bad_request().iter().flat_map(|bad| &bad.field_violations) {
         message += &format!(" [{}: {}]", violation.field, violation.description);
     }

@@ -54,9 +54,11 @@ fn fault(status: Status) -> Fault {
             let cause = cause.and_then(|cause| cause.split(". ").next());
             Fault::NotSent(cause.unwrap_or(status.message()).to_owned())
         }
-        code => {
-            Fault::NotSent(format!("{}: {}", flotilla_bridge::code_name(code), status.message()))
-        }
+        code => Fault::NotSent(format!(
+            "{}: {}",
+            flotilla_runtime::status::code_name(code),
+            status.message()
+        )),
     }
 }
 

@@ -11,7 +11,7 @@ use rmcp::transport::DynamicTransportError;
 use rmcp::transport::streamable_http_client::StreamableHttpError;
 use tonic::Code;
 
-use crate::upstream::{Fault, upstream_error};
+use crate::upstream::{Fault, UNAUTHORIZED, upstream_error};
 
 pub(super) const CLOSED: &str = "it closed the connection";
 
@@ -58,8 +58,11 @@ fn of_transport(error: DynamicTransportError, limits: Option<&Limits>) -> Fault 
         (Client(error), _) if error.is_connect() => Fault::NotSent(describe(error)),
         (Client(error), _) => Fault::Lost(describe(error)),
         (SessionExpired, _) => Fault::NotSent("it does not know its session".into()),
-        (AuthRequired(_), _) => Fault::NotSent("HTTP 401 Unauthorized; check its headers".into()),
-        (InsufficientScope(_), _) => Fault::NotSent("HTTP 403 Forbidden; check its headers".into()),
+        (Io(no_token), _) => Fault::NotSent(no_token.to_string()),
+        (error, _) if super::http::is_unauthorized(&error) => Fault::NotSent(UNAUTHORIZED.into()),
+        (InsufficientScope(_), _) => {
+            Fault::NotSent("HTTP 403 Forbidden; check its credentials".into())
+        }
         (ResponseBodyTooLarge { .. }, Some(limits)) => Fault::Refused(limits.result_too_large()),
         (HttpStatus(error), _) => {
             upstream_error(Code::Aborted, format!("The upstream answered HTTP {}.", error.status))

@@ -1,6 +1,7 @@
 //! The Streamable HTTP transport to an upstream.
 
 use std::collections::HashMap;
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,6 +18,7 @@ use rmcp::transport::streamable_http_client::{
 use sse_stream::Sse;
 
 use crate::config::parse_url;
+use crate::upstream::oauth::Tokens;
 use crate::upstream::{Fault, Target};
 
 type Headers = HashMap<HeaderName, HeaderValue>;
@@ -40,13 +42,45 @@ pub(super) fn transport(
     let mut resuming = ExponentialBackoff::default();
     (resuming.max_times, resuming.base_duration) = (Some(3), Duration::from_millis(200));
     config.retry_config = Arc::new(resuming);
-    Ok(StreamableHttpClientTransport::with_client(Client(client), config))
+    Ok(StreamableHttpClientTransport::with_client(
+        Client { http: client, tokens: Tokens::of(&target.settings)?.map(Arc::new) },
+        config,
+    ))
 }
 
 /// Mends two answers that servers built on the official SDKs' examples give: 400 in place of
 /// 404 for a forgotten session, and errors without an id, on which rmcp would wait for ever.
 #[derive(Clone)]
-pub(super) struct Client(reqwest::Client);
+pub(super) struct Client {
+    http: reqwest::Client,
+    tokens: Option<Arc<Tokens>>,
+}
+
+impl Client {
+    /// Sends with an access token, if there are any. A 401 means that nothing ran, so the
+    /// request is sent once more, with a new one.
+    async fn authorized<T, Sent>(&self, send: impl Fn(Option<String>) -> Sent) -> Outcome<T>
+    where
+        Sent: Future<Output = Outcome<T>>,
+    {
+        let Some(tokens) = &self.tokens else { return send(None).await };
+        let no_token = |cause| StreamableHttpError::Io(io::Error::other(cause));
+        let token = tokens.get(None).await.map_err(no_token)?;
+        match send(Some(token.clone())).await {
+            Err(error) if is_unauthorized(&error) => {
+                send(Some(tokens.get(Some(&token)).await.map_err(no_token)?)).await
+            }
+            outcome => outcome,
+        }
+    }
+}
+
+pub(super) fn is_unauthorized(error: &StreamableHttpError<reqwest::Error>) -> bool {
+    match error {
+        StreamableHttpError::UnexpectedServerResponse(answer) => answer.starts_with("HTTP 401"),
+        other => matches!(other, StreamableHttpError::AuthRequired(_)),
+    }
+}
 
 impl StreamableHttpClient for Client {
     type Error = reqwest::Error;
@@ -56,7 +90,7 @@ impl StreamableHttpClient for Client {
         uri: Arc<str>,
         message: ClientJsonRpcMessage,
         session: Option<Arc<str>>,
-        token: Option<String>,
+        _: Option<String>,
         headers: Headers,
         limits: StreamableHttpResponseLimits,
     ) -> Outcome<StreamableHttpPostResponse> {
@@ -66,8 +100,23 @@ impl StreamableHttpClient for Client {
         };
         let has_session = session.is_some();
         let is_forgotten = |text: &str| has_session && text.to_lowercase().contains("session id");
-        let posting =
-            self.0.post_message_with_response_limits(uri, message, session, token, headers, limits);
+        let posting = async {
+            let post = |uri, message, session, token, headers| {
+                self.http.post_message_with_response_limits(
+                    uri, message, session, token, headers, limits,
+                )
+            };
+            // Only a request that may be sent twice is copied.
+            match self.tokens {
+                None => post(uri, message, session, None, headers).await,
+                Some(_) => {
+                    let send = |token| {
+                        post(uri.clone(), message.clone(), session.clone(), token, headers.clone())
+                    };
+                    Box::pin(self.authorized(send)).await
+                }
+            }
+        };
         match posting.await {
             Ok(StreamableHttpPostResponse::Json(JsonRpcMessage::Error(mut refusal), session))
                 if refusal.id != id =>
@@ -92,20 +141,31 @@ impl StreamableHttpClient for Client {
         uri: Arc<str>,
         message: ClientJsonRpcMessage,
         session: Option<Arc<str>>,
-        token: Option<String>,
+        _: Option<String>,
         headers: Headers,
     ) -> Outcome<StreamableHttpPostResponse> {
-        self.0.post_message(uri, message, session, token, headers).await
+        self.post_message_with_response_limits(
+            uri,
+            message,
+            session,
+            None,
+            headers,
+            Default::default(),
+        )
+        .await
     }
 
     async fn delete_session(
         &self,
         uri: Arc<str>,
         session: Arc<str>,
-        token: Option<String>,
+        _: Option<String>,
         headers: Headers,
     ) -> Outcome<()> {
-        self.0.delete_session(uri, session, token, headers).await
+        self.authorized(|token| {
+            self.http.delete_session(uri.clone(), session.clone(), token, headers.clone())
+        })
+        .await
     }
 
     async fn get_stream(
@@ -113,10 +173,12 @@ impl StreamableHttpClient for Client {
         uri: Arc<str>,
         session: Option<Arc<str>>,
         last_event: Option<String>,
-        token: Option<String>,
+        _: Option<String>,
         headers: Headers,
     ) -> Outcome<BoxStream<'static, Result<Sse, SseError>>> {
-        self.0.get_stream(uri, session, last_event, token, headers).await
+        let max_size = StreamableHttpResponseLimits::default().max_sse_event_size;
+        self.get_stream_with_max_sse_event_size(uri, session, last_event, None, headers, max_size)
+            .await
     }
 
     async fn get_stream_with_max_sse_event_size(
@@ -124,13 +186,21 @@ impl StreamableHttpClient for Client {
         uri: Arc<str>,
         session: Option<Arc<str>>,
         last_event: Option<String>,
-        token: Option<String>,
+        _: Option<String>,
         headers: Headers,
         max_size: usize,
     ) -> Outcome<BoxStream<'static, Result<Sse, SseError>>> {
-        let client = &self.0;
-        client
-            .get_stream_with_max_sse_event_size(uri, session, last_event, token, headers, max_size)
-            .await
+        let send = |token| {
+            let (uri, session, last_event) = (uri.clone(), session.clone(), last_event.clone());
+            self.http.get_stream_with_max_sse_event_size(
+                uri,
+                session,
+                last_event,
+                token,
+                headers.clone(),
+                max_size,
+            )
+        };
+        self.authorized(send).await
     }
 }

@@ -1,32 +1,35 @@
-//! `flotilla upstream` and `flotilla tool`.
+//! `flotilla upstream`.
+
+mod arguments;
 
 use std::fmt::Write;
 
-use anyhow::{Context, anyhow};
-use flotilla_bridge::Failure;
+use anyhow::Context;
 use flotilla_proto::registry::v1::registry_admin_service_client::RegistryAdminServiceClient;
 use flotilla_proto::registry::v1::{
-    AddUpstreamRequest, ListUpstreamsRequest, RefreshUpstreamsRequest, RemoveUpstreamRequest,
-    SetToolActiveRequest, UpstreamStatus,
+    AddUpstreamRequest, ClientCredentials, ListUpstreamsRequest, RefreshUpstreamsRequest,
+    RemoveUpstreamRequest, UpstreamStatus,
 };
 use flotilla_runtime::Channel;
 use serde_json::{Value, json};
 use tonic::{Response, Status};
 
-use crate::arguments::{ClientFlags, NewUpstream, ToolCommand, UpstreamCommand};
+pub use self::arguments::Command;
+use self::arguments::NewUpstream;
+use crate::arguments::ClientFlags;
 use crate::fleet::Service;
 use crate::{client, terminal};
 
-type Admin = RegistryAdminServiceClient<Channel>;
+pub(super) type Admin = RegistryAdminServiceClient<Channel>;
 
-pub async fn run(command: UpstreamCommand) -> anyhow::Result<()> {
+pub async fn run(command: Command) -> anyhow::Result<()> {
     let text = match command {
-        UpstreamCommand::Add(new) => {
+        Command::Add(new) => {
             let request = request_for(&new)?;
             let added = ask(&new.client, async |mut admin| admin.add_upstream(request).await);
             table(added.await?.upstream.as_slice())
         }
-        UpstreamCommand::List { json, client } => {
+        Command::List { json, client } => {
             let request = ListUpstreamsRequest {};
             let listed =
                 ask(&client, async |mut admin| admin.list_upstreams(request).await).await?;
@@ -38,12 +41,12 @@ pub async fn run(command: UpstreamCommand) -> anyhow::Result<()> {
                 false => table(&listed.upstreams),
             }
         }
-        UpstreamCommand::Remove { name, client } => {
+        Command::Remove { name, client } => {
             let request = RemoveUpstreamRequest { name: name.clone() };
             ask(&client, async |mut admin| admin.remove_upstream(request).await).await?;
             format!("Removed {name}.")
         }
-        UpstreamCommand::Refresh { name, client } => {
+        Command::Refresh { name, client } => {
             let request = RefreshUpstreamsRequest { name: name.unwrap_or_default() };
             let refreshed = ask(&client, async |mut admin| admin.refresh_upstreams(request).await);
             table(&refreshed.await?.upstreams)
@@ -52,23 +55,12 @@ pub async fn run(command: UpstreamCommand) -> anyhow::Result<()> {
     Ok(terminal::print(&text)?)
 }
 
-pub async fn switch_tool(command: ToolCommand) -> anyhow::Result<()> {
-    let (switch, active, outcome) = match command {
-        ToolCommand::Enable(switch) => (switch, true, "active"),
-        ToolCommand::Disable(switch) => (switch, false, "inactive"),
-    };
-    let request = SetToolActiveRequest { tool_name: switch.name.clone(), active };
-    ask(&switch.client, async |mut admin| admin.set_tool_active(request).await).await?;
-    Ok(terminal::print(&format!("{} is {outcome} in the catalogue.", switch.name))?)
-}
-
-async fn ask<T>(
+pub(super) async fn ask<T>(
     flags: &ClientFlags,
     call: impl AsyncFnOnce(Admin) -> Result<Response<T>, Status>,
 ) -> anyhow::Result<T> {
     client::over_grpc(flags, Service::Registry, async |channel| {
-        let answer = call(Admin::new(channel)).await.map(Response::into_inner);
-        answer.map_err(|status| anyhow!(Failure::from(status).message))
+        call(Admin::new(channel)).await.map(Response::into_inner).map_err(client::worded)
     })
     .await
 }
@@ -103,6 +95,13 @@ fn request_for(new: &NewUpstream) -> anyhow::Result<AddUpstreamRequest> {
         expose: new.expose,
         prefix: new.prefix.clone(),
         replace: new.replace,
+        pin: new.pin,
+        oauth: new.token_url.clone().map(|token_url| ClientCredentials {
+            token_url,
+            client_id: text(&new.client_id),
+            client_secret: text(&new.client_secret),
+            parameters: new.scope.iter().map(|scope| ("scope".into(), scope.clone())).collect(),
+        }),
     })
 }
 

@@ -11,19 +11,26 @@ use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 
 /// Covers the name lookup too.
-const CONNECT_TIMEOUT: Duration = Duration::from_millis(1500);
+pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_millis(1500);
 
 /// tonic connects anew for each waiting call, one after another. Sharing a failure for
 /// this long spares the calls in the queue a timeout each.
 const SHARED_FOR: Duration = Duration::from_millis(200);
 
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Connector {
+/// It ignores the channel's URI, which keeps the name that TLS checks.
+#[derive(Clone, Debug)]
+pub(super) struct Connector {
+    host: String,
+    port: u16,
     last_slow_failure: Arc<Mutex<Option<(Instant, String)>>>,
 }
 
 impl Connector {
-    async fn connect(self, uri: Uri) -> io::Result<TokioIo<TcpStream>> {
+    pub fn to((host, port): (&str, u16)) -> Self {
+        Self { host: host.to_owned(), port, last_slow_failure: Arc::default() }
+    }
+
+    async fn connect(self) -> io::Result<TokioIo<TcpStream>> {
         let last_failure = || self.last_slow_failure.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((at, cause)) = last_failure().clone()
             && at.elapsed() < SHARED_FOR
@@ -32,9 +39,7 @@ impl Connector {
         }
 
         let started = Instant::now();
-        let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
-        let default_port = if uri.scheme_str() == Some("https") { 443 } else { 80 };
-        let connecting = TcpStream::connect((host, uri.port_u16().unwrap_or(default_port)));
+        let connecting = TcpStream::connect((self.host.as_str(), self.port));
         let timed_out = |_| Err(io::Error::new(io::ErrorKind::TimedOut, "connecting timed out"));
         let connected = tokio::time::timeout(CONNECT_TIMEOUT, connecting).await;
         let stream = connected.unwrap_or_else(timed_out).inspect_err(|error| {
@@ -56,7 +61,7 @@ impl tower::Service<Uri> for Connector {
         Poll::Ready(Ok(()))
     }
 
-    fn call(&mut self, uri: Uri) -> Self::Future {
-        self.clone().connect(uri).boxed()
+    fn call(&mut self, _: Uri) -> Self::Future {
+        self.clone().connect().boxed()
     }
 }

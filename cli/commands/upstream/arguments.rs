@@ -1,0 +1,103 @@
+//! The command line of `flotilla upstream`. Comments here are its help text.
+
+use clap::{ArgGroup, Args, Subcommand};
+
+use crate::arguments::ClientFlags;
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Add an MCP, gRPC or OpenAPI server. Only the settings file can name a command
+    Add(Box<NewUpstream>),
+    /// Show each upstream's state, and the tools that cannot be used
+    List {
+        /// Print one line of JSON
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        client: ClientFlags,
+    },
+    /// Remove an upstream that was added
+    Remove {
+        name: String,
+        #[command(flatten)]
+        client: ClientFlags,
+    },
+    /// Ask an upstream, or all of them, for their tools now
+    Refresh {
+        name: Option<String>,
+        #[command(flatten)]
+        client: ClientFlags,
+    },
+}
+
+#[derive(Debug, Args)]
+#[command(group(ArgGroup::new("kind").required(true).args(["url", "grpc", "openapi"])))]
+pub struct NewUpstream {
+    /// Its tools are named NAME:<tool>
+    pub name: String,
+    /// An MCP server's Streamable HTTP address
+    #[arg(long)]
+    pub url: Option<String>,
+    /// A gRPC server's address
+    #[arg(long, value_name = "URL")]
+    pub grpc: Option<String>,
+    /// An OpenAPI document
+    #[arg(long, value_name = "FILE or URL")]
+    pub openapi: Option<String>,
+    /// Where the API is, in place of the document's servers
+    #[arg(long, value_name = "URL")]
+    pub base_url: Option<String>,
+    /// Sent with every request. Write a secret as ${NAME}, in single quotes
+    #[arg(long = "header", value_name = "NAME: VALUE")]
+    pub headers: Vec<String>,
+    /// A .proto file, for a gRPC server without reflection
+    #[arg(long = "proto", value_name = "FILE")]
+    pub protos: Vec<String>,
+    /// Where the imports of .proto files start
+    #[arg(long = "import-path", value_name = "DIR")]
+    pub import_paths: Vec<String>,
+    /// A descriptor set, in place of .proto files
+    #[arg(long = "descriptor", value_name = "FILE")]
+    pub descriptors: Vec<String>,
+    /// Take only the tools that match, such as 'read_*'
+    #[arg(long, value_name = "PATTERN")]
+    pub include: Vec<String>,
+    /// Leave out the tools that match
+    #[arg(long, value_name = "PATTERN")]
+    pub exclude: Vec<String>,
+    /// Its tools' category [default: NAME]
+    #[arg(long)]
+    pub category: Option<String>,
+    /// A tag for its tools
+    #[arg(long = "tag", value_name = "TAG")]
+    pub tags: Vec<String>,
+    /// The longest call, such as 30s
+    #[arg(long, value_name = "TIME")]
+    pub timeout: Option<String>,
+    /// Also list its tools in tools/list
+    #[arg(long)]
+    pub expose: bool,
+    /// What their names start with there [default: NAME_]
+    #[arg(long, requires = "expose")]
+    pub prefix: Option<String>,
+    /// Withhold a tool that changes, until `flotilla tool approve` accepts it
+    #[arg(long)]
+    pub pin: bool,
+    /// Get access tokens here, by OAuth's client credentials grant
+    #[arg(long, value_name = "URL", requires_all = ["client_id", "client_secret"])]
+    pub token_url: Option<String>,
+    /// The client's id there
+    #[arg(long, value_name = "ID", requires = "token_url")]
+    pub client_id: Option<String>,
+    /// Its secret, written as ${NAME}
+    #[arg(long, value_name = "SECRET", requires = "token_url")]
+    pub client_secret: Option<String>,
+    /// The scope to ask for
+    #[arg(long, requires = "token_url")]
+    pub scope: Option<String>,
+    /// Replace an upstream of the same name
+    #[arg(long)]
+    pub replace: bool,
+    #[command(flatten)]
+    pub client: ClientFlags,
+}

@@ -1,0 +1,124 @@
+//! Turns credentials into callers, under a policy that is kept current.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+
+use crate::jwt::Verifier;
+use crate::policy::Policy;
+use crate::rate::Meters;
+use crate::seal::Seal;
+use crate::{Caller, PolicyError, Rate, Settings, unix_time};
+
+const RELOAD_INTERVAL: Duration = Duration::from_secs(1);
+
+/// Why a credential is not accepted.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub enum Refusal {
+    /// There is none.
+    #[error("send an API key or a JWT as `Authorization: Bearer ...`")]
+    Missing,
+    /// It is wrong, for this reason.
+    #[error("{0}")]
+    Invalid(&'static str),
+    /// It cannot be checked now.
+    #[error("the keys of the token's issuer cannot be fetched")]
+    IssuerUnavailable,
+}
+
+/// A process's authentication.
+#[derive(Debug)]
+pub struct Guard {
+    settings: Settings,
+    policy_file: PathBuf,
+    policy: ArcSwap<Policy>,
+    jwt: Option<Verifier>,
+    seal: Option<Seal>,
+    meters: Meters,
+}
+
+impl Guard {
+    /// `None` if the settings ask for no authentication.
+    pub fn new(settings: &Settings) -> Result<Option<Self>, PolicyError> {
+        let Some(policy_file) = settings.policy_file.clone() else { return Ok(None) };
+        Ok(Some(Self {
+            policy: ArcSwap::from_pointee(Policy::parse(&read(&policy_file)?)?),
+            policy_file,
+            jwt: settings.jwt.clone().map(Verifier::new),
+            seal: settings.fleet_secret.as_ref().map(|secret| Seal::new(secret.expose())),
+            meters: Meters::default(),
+            settings: settings.clone(),
+        }))
+    }
+
+    /// What it was made from.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// The scopes that the policy gives rights to.
+    pub fn scopes(&self) -> Vec<String> {
+        self.policy.load().scopes()
+    }
+
+    /// The holder of a bearer token.
+    pub async fn authenticate(&self, token: &str) -> Result<Arc<Caller>, Refusal> {
+        if let Some(holder) = self.policy.load().holder_of(token) {
+            return Ok(holder);
+        }
+        let jwt = self.jwt.as_ref().filter(|_| token.split('.').count() == 3);
+        let identity = jwt.ok_or(UNKNOWN_KEY)?.verify(token).await?;
+        self.policy.load().caller(identity).ok_or(UNKNOWN_KEY)
+    }
+
+    /// Vouches for `caller` to the member that serves `path`, if there is a fleet secret.
+    pub fn seal(&self, caller: &Caller, path: &str) -> Option<String> {
+        Some(self.seal.as_ref()?.apply(&caller.identity, path, unix_time()))
+    }
+
+    /// The caller for whom another member has vouched.
+    pub fn unseal(&self, sealed: &str, path: &str) -> Result<Arc<Caller>, Refusal> {
+        let identity = self.seal.as_ref().and_then(|seal| seal.open(sealed, path, unix_time()));
+        let broken = Refusal::Invalid("the members' auth.fleet_secret, or their clocks, differ");
+        self.policy.load().caller(identity.ok_or(broken)?).ok_or(UNKNOWN_KEY)
+    }
+
+    /// Counts a call against the caller's limit, or gives that limit and the time to wait.
+    pub fn count_call(&self, caller: &Caller) -> Result<(), (Rate, Duration)> {
+        let Some(rate) = caller.rate() else { return Ok(()) };
+        self.meters.count(caller.name(), rate).map_err(|wait| (rate, wait))
+    }
+
+    /// Follows the file for ever. It is read, not watched, because Kubernetes swaps a link
+    /// above it. While it is missing or wrong, the last good policy stays.
+    pub async fn keep_current(&self) {
+        let mut last = None;
+        loop {
+            let path = self.policy_file.clone();
+            let Ok(contents) = tokio::task::spawn_blocking(move || read(&path)).await else {
+                return;
+            };
+            if last.as_ref() != Some(&contents) {
+                match contents.clone().and_then(|contents| Policy::parse(&contents)) {
+                    Ok(policy) => {
+                        self.policy.store(Arc::new(policy));
+                        last.is_some().then(|| tracing::info!("the policy is reloaded"));
+                    }
+                    Err(error) => {
+                        tracing::error!(cause = error.0, "keeping the last good policy");
+                    }
+                }
+                last = Some(contents);
+            }
+            tokio::time::sleep(RELOAD_INTERVAL).await;
+        }
+    }
+}
+
+const UNKNOWN_KEY: Refusal = Refusal::Invalid("the key is unknown, or has been revoked");
+
+fn read(path: &Path) -> Result<Vec<u8>, PolicyError> {
+    std::fs::read(path).map_err(|error| PolicyError(error.to_string()))
+}

@@ -1,0 +1,26 @@
+//! Who is calling, and what they may do.
+//!
+//! A [`Guard`] turns a credential into a [`Caller`]: an API key, a JWT, or the seal with which
+//! one member of the fleet vouches to another. The caller's rights come from a policy file.
+
+mod caller;
+mod guard;
+mod jwt;
+mod key;
+mod policy;
+mod rate;
+mod seal;
+mod settings;
+mod toml;
+
+pub use caller::Caller;
+pub use guard::{Guard, Refusal};
+pub use key::NewKey;
+pub use policy::{PolicyError, check_policy};
+pub use rate::Rate;
+pub use settings::{JwtSettings, Settings};
+pub use toml::read_toml;
+
+fn unix_time() -> u64 {
+    std::time::SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
+}

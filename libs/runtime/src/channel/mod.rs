@@ -1,0 +1,112 @@
+//! The transport that every gRPC client in the fleet is given.
+
+mod balancer;
+mod connector;
+mod endpoint;
+mod remote;
+mod replica;
+
+use std::sync::Arc;
+use std::task::{self, Poll};
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use http::{Request, Response};
+use tonic::body::Body;
+use tonic::{Code, Status};
+use tonic_health::pb::HealthCheckRequest;
+use tonic_health::pb::health_check_response::ServingStatus;
+use tonic_health::pb::health_client::HealthClient;
+
+pub use self::endpoint::Endpoint;
+pub(crate) use self::remote::Remote;
+use crate::pipeline::Origin;
+use crate::{Context, Node, status};
+
+/// Carries calls and their [`Context`] to one member, with or without a socket.
+#[derive(Clone, Debug)]
+pub struct Channel {
+    node: Node,
+    route: Route,
+}
+
+#[derive(Clone, Debug)]
+enum Route {
+    Local,
+    Remote(Arc<Remote>),
+    Unknown(Arc<str>),
+}
+
+impl Channel {
+    pub(crate) fn local(node: Node) -> Self {
+        Self { node, route: Route::Local }
+    }
+
+    pub(crate) fn remote(node: Node, remote: Arc<Remote>) -> Self {
+        Self { node, route: Route::Remote(remote) }
+    }
+
+    pub(crate) fn unknown(node: Node, member: &str) -> Self {
+        Self { node, route: Route::Unknown(member.into()) }
+    }
+
+    /// The limits of the process that calls.
+    pub fn limits(&self) -> &crate::Limits {
+        self.node.limits()
+    }
+
+    /// The members that the process at the other end hosts, ready or not.
+    pub async fn served_members(&self) -> Result<Vec<String>, Status> {
+        let mut members = Vec::new();
+        for service in self.node.descriptors().services() {
+            if self.health_of(service.full_name()).await?.is_some() {
+                members.push(flotilla_proto::member_of(&service).to_owned());
+            }
+        }
+        Ok(members)
+    }
+
+    /// Whether another process is ready for the gRPC service of this full name, if it has it.
+    pub(crate) async fn health_of(&self, service: &str) -> Result<Option<bool>, Status> {
+        let request = HealthCheckRequest { service: service.to_owned() };
+        match HealthClient::new(self.clone()).check(request).await {
+            Ok(response) => Ok(Some(response.get_ref().status() == ServingStatus::Serving)),
+            Err(status) if status.code() == Code::NotFound => Ok(None),
+            Err(status) => Err(status),
+        }
+    }
+
+    async fn send(self, mut request: Request<Body>) -> Result<Response<Body>, Status> {
+        let context = request.extensions_mut().remove::<Context>();
+        let mut context = context.unwrap_or_else(|| self.node.context());
+        context.descend()?;
+        match self.route {
+            Route::Local => {
+                context.by_member = true;
+                Ok(self.node.dispatch(Origin::Inside, context, request).await)
+            }
+            Route::Remote(remote) => remote.send(&self.node, context, request).await,
+            Route::Unknown(member) => Err(unavailable(format!(
+                "The {member} service has no address here. Set endpoints.{member}."
+            ))),
+        }
+    }
+}
+
+impl tower::Service<Request<Body>> for Channel {
+    type Response = Response<Body>;
+    type Error = Status;
+    type Future = BoxFuture<'static, Result<Response<Body>, Status>>;
+
+    fn poll_ready(&mut self, _: &mut task::Context<'_>) -> Poll<Result<(), Status>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: Request<Body>) -> Self::Future {
+        self.clone().send(request).boxed()
+    }
+}
+
+fn unavailable(message: String) -> Status {
+    status::failure(Code::Unavailable, "SERVICE_UNAVAILABLE", message)
+}

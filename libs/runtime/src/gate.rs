@@ -1,0 +1,155 @@
+//! The one tower layer that authenticates, in front of MCP and of every gRPC service.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use flotilla_auth::{Caller, Guard, Refusal};
+use serde_json::json;
+use tonic::Code;
+
+use crate::record::audit_refusal;
+use crate::status;
+
+/// With it, one member names the caller to another.
+pub(crate) const SEAL_HEADER: &str = "flotilla-caller";
+/// Its value where there is no secret to seal with. It proves nothing.
+pub(crate) const UNSEALED: &str = "unsealed";
+
+const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
+
+/// The extension that the gate adds to a request.
+#[derive(Clone)]
+pub(crate) struct Admitted {
+    pub caller: Arc<Caller>,
+    /// Whether another member has vouched for them.
+    pub by_member: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Protocol {
+    Grpc,
+    Http { is_tls: bool },
+}
+
+#[derive(Clone)]
+pub(crate) struct Gate {
+    pub guard: Arc<Guard>,
+    pub protocol: Protocol,
+}
+
+impl Gate {
+    /// Puts the gate in front of `routes`. Over HTTP it adds OAuth's metadata document.
+    pub fn before(self, routes: Router) -> Router {
+        let layer = from_fn_with_state(self.clone(), authenticate);
+        match self.protocol {
+            Protocol::Grpc => routes.layer(layer),
+            Protocol::Http { .. } if !routes.has_routes() => routes,
+            Protocol::Http { .. } => {
+                let metadata = get(metadata).with_state(self);
+                let of_mcp = format!("{METADATA_PATH}/mcp");
+                routes
+                    .route_layer(layer)
+                    .route(METADATA_PATH, metadata.clone())
+                    .route(&of_mcp, metadata)
+            }
+        }
+    }
+
+    async fn admit(&self, headers: &HeaderMap, path: &str) -> Result<Admitted, Refusal> {
+        let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
+        let sealed =
+            text(SEAL_HEADER).filter(|seal| self.protocol == Protocol::Grpc && *seal != UNSEALED);
+        if let Some(sealed) = sealed {
+            return Ok(Admitted { caller: self.guard.unseal(sealed, path)?, by_member: true });
+        }
+        let credentials = text(header::AUTHORIZATION.as_str()).and_then(|it| it.split_once(' '));
+        let bearer = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        let caller = self.guard.authenticate(bearer.ok_or(Refusal::Missing)?.1.trim()).await?;
+        Ok(Admitted { caller, by_member: false })
+    }
+
+    fn refuse(&self, refusal: Refusal, headers: &HeaderMap) -> Response {
+        let (code, http_status, reason) = match refusal {
+            Refusal::IssuerUnavailable => {
+                (Code::Unavailable, StatusCode::SERVICE_UNAVAILABLE, "ISSUER_UNAVAILABLE")
+            }
+            _ => (Code::Unauthenticated, StatusCode::UNAUTHORIZED, "UNAUTHENTICATED"),
+        };
+        let message = format!("Not authenticated: {refusal}.");
+        if self.protocol == Protocol::Grpc {
+            return status::failure(code, reason, message).into_http();
+        }
+        let error = json!({"code": -32600, "message": message, "data": {"reason": reason}});
+        let body = json!({"jsonrpc": "2.0", "id": null, "error": error}).to_string();
+        let mut response =
+            (http_status, [(header::CONTENT_TYPE, "application/json")], body).into_response();
+        if let (Ok(challenge), StatusCode::UNAUTHORIZED) =
+            (self.challenge(refusal, headers), http_status)
+        {
+            response.headers_mut().insert(header::WWW_AUTHENTICATE, challenge);
+        }
+        response
+    }
+
+    /// RFC 6750 and RFC 9728.
+    fn challenge(
+        &self,
+        refusal: Refusal,
+        headers: &HeaderMap,
+    ) -> Result<HeaderValue, impl Sized + use<>> {
+        let resource = self.resource(headers);
+        let path_start = resource.match_indices('/').nth(2).map_or(resource.len(), |(at, _)| at);
+        let (origin, path) = resource.split_at(path_start);
+        let metadata = format!("{origin}{METADATA_PATH}{}", path.trim_end_matches('/'));
+        let mut challenge = format!("Bearer resource_metadata=\"{metadata}\"");
+        if let Refusal::Invalid(why) = refusal {
+            challenge += &format!(", error=\"invalid_token\", error_description=\"{why}\"");
+        }
+        HeaderValue::try_from(challenge)
+    }
+
+    /// Behind a proxy, only the setting can know it.
+    fn resource(&self, headers: &HeaderMap) -> String {
+        self.guard.settings().resource.clone().unwrap_or_else(|| {
+            let host =
+                headers.get(header::HOST).and_then(|it| Authority::try_from(it.as_bytes()).ok());
+            let scheme =
+                if self.protocol == (Protocol::Http { is_tls: true }) { "https" } else { "http" };
+            format!("{scheme}://{}/mcp", host.as_ref().map_or("localhost", Authority::as_str))
+        })
+    }
+}
+
+async fn authenticate(State(gate): State<Gate>, mut request: Request, next: Next) -> Response {
+    match gate.admit(request.headers(), request.uri().path()).await {
+        Ok(admitted) => {
+            // Nothing behind the gate can pass on, or log, what it does not have.
+            request.headers_mut().remove(header::AUTHORIZATION);
+            request.extensions_mut().insert(admitted);
+            next.run(request).await
+        }
+        Err(refusal) => {
+            audit_refusal(request.uri().path(), "UNAUTHENTICATED", &refusal.to_string());
+            gate.refuse(refusal, request.headers())
+        }
+    }
+}
+
+async fn metadata(State(gate): State<Gate>, headers: HeaderMap) -> Response {
+    let mut document = json!({
+        "resource": gate.resource(&headers),
+        "resource_name": "Flotilla",
+        "bearer_methods_supported": ["header"],
+    });
+    if let Some(jwt) = &gate.guard.settings().jwt {
+        document["authorization_servers"] = json!([jwt.issuer]);
+        document["scopes_supported"] = gate.guard.scopes().into();
+    }
+    ([(header::CONTENT_TYPE, "application/json")], document.to_string()).into_response()
+}
