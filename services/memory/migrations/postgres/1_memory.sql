@@ -56,8 +56,9 @@ CREATE INDEX memory_chunks_by_memory ON memory_chunks (memory, start);
 CREATE INDEX memory_chunks_by_thread ON memory_chunks (thread, id) WHERE thread IS NOT NULL;
 
 -- The cost keeps the planner from computing this for every row in place of using the index.
+-- It is not marked as parallel, since starting workers takes longer than a whole search.
 CREATE FUNCTION memory_words(terms TEXT) RETURNS tsvector
-    LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE COST 10000
+    LANGUAGE plpgsql IMMUTABLE STRICT COST 10000
     AS $$ BEGIN RETURN array_to_tsvector(string_to_array(terms, ' ')); END $$;
 -- Every search reads the whole pending list, so it is kept short.
 CREATE INDEX memory_chunks_by_words ON memory_chunks USING gin (memory_words(terms))
@@ -96,4 +97,6 @@ CREATE TABLE memory_signs (
     signs BIT VARYING NOT NULL,
     PRIMARY KEY (chunk, space)
 );
+-- Packed values would be copied for each comparison.
+ALTER TABLE memory_signs ALTER signs SET STORAGE PLAIN, SET (parallel_workers = 0);
 CREATE INDEX memory_signs_by_space ON memory_signs (space);

@@ -19,10 +19,13 @@ const RARE_CHUNKS: usize = 2000;
 const COMMON_CHUNKS: usize = 400;
 /// Of the common terms, this many of the rarest are tried in pairs.
 const PAIRED_TERMS: usize = 4;
+/// A common term is telling if at most one chunk in this many holds it.
+const TELLING_ONE_IN: usize = 10;
 
 pub struct Query {
     /// The rarest first.
     terms: Vec<Term>,
+    chunks: usize,
     mean_length: f32,
 }
 
@@ -52,7 +55,8 @@ impl Query {
         let mut terms: Vec<_> = frequencies.into_iter().map(term).collect();
         terms.sort_by(|a, b| (a.chunks, &a.text).cmp(&(b.chunks, &b.text)));
         terms.truncate(MAX_TERMS);
-        Self { terms, mean_length: workspace.terms.max(1) as f32 / workspace.chunks.max(1) as f32 }
+        let chunks = workspace.chunks.max(1) as usize;
+        Self { terms, chunks, mean_length: workspace.terms.max(1) as f32 / chunks as f32 }
     }
 
     /// Every chunk with a rare term, then those with all common terms, with two, and with one.
@@ -65,19 +69,22 @@ impl Query {
         let texts: Vec<&str> = self.terms.iter().map(|term| &*term.text).collect();
         let (rare, common) = texts.split_at(self.terms.iter().take_while(is_rare).count());
 
-        let paired = &common[..common.len().min(PAIRED_TERMS)];
+        // Terms that are in much of the workspace say little, and are the dearest to look up.
+        let is_telling = |term: &&Term| term.chunks <= self.chunks / TELLING_ONE_IN;
+        let telling = self.terms[rare.len()..].iter().take_while(is_telling).count();
+        let paired = &common[..telling.min(PAIRED_TERMS)];
         let mut pairs = Vec::new();
-        for (index, first) in paired.iter().enumerate() {
+        for (index, first) in paired.iter().enumerate().filter(|_| common.len() > 2) {
             pairs.extend(paired[index + 1..].iter().map(|second| vec![*first, *second]));
         }
-        let all = if common.len() > 2 { vec![common.to_vec()] } else { Vec::new() };
-        let probes = [
-            Probe { groups: singly(rare), most: RARE_CHUNKS, is_fallback: false },
-            Probe { groups: all, most: COMMON_CHUNKS, is_fallback: false },
-            Probe { groups: pairs, most: COMMON_CHUNKS, is_fallback: false },
-            Probe { groups: singly(common), most: RARE_CHUNKS, is_fallback: true },
-        ];
-        probes.into_iter().filter(|probe| !probe.groups.is_empty()).collect()
+        let all = if common.len() > 1 { vec![common.to_vec()] } else { Vec::new() };
+
+        let probe = |groups, is_fallback| Probe { groups, most: COMMON_CHUNKS, is_fallback };
+        let rare = rare.iter().map(|term| vec![*term]).collect();
+        let rare = Probe { groups: rare, most: RARE_CHUNKS, is_fallback: false };
+        let singly = common.iter().map(|term| probe(vec![vec![*term]], true));
+        let probes = [rare, probe(all, telling == 0), probe(pairs, false)].into_iter();
+        probes.chain(singly).filter(|probe| !probe.groups.is_empty()).collect()
     }
 
     /// The score of a chunk, given its terms with a space between them.
@@ -95,10 +102,6 @@ impl Query {
         };
         self.terms.iter().zip(frequencies).map(earned).sum()
     }
-}
-
-fn singly<'a>(terms: &[&'a str]) -> Vec<Vec<&'a str>> {
-    terms.iter().map(|term| vec![*term]).collect()
 }
 
 #[cfg(test)]
@@ -123,6 +126,6 @@ mod tests {
         let query = query(&[("c", 9000), ("owl", 3), ("a", 5000), ("b", 7000)]);
         let spelled = |probe: &Probe| Vec::from_iter(probe.groups.iter().map(|all| all.join("&")));
         let probes: Vec<_> = query.probes().iter().map(|probe| spelled(probe).join("|")).collect();
-        assert_eq!(probes, ["owl", "a&b&c", "a&b|a&c|b&c", "a|b|c"]);
+        assert_eq!(probes, ["owl", "a&b&c", "a&b|a&c|b&c", "a", "b", "c"]);
     }
 }

@@ -15,12 +15,13 @@ mod vectors;
 use std::sync::Arc;
 
 use flotilla_database::{Database, Location, Schema};
-use tokio::sync::Semaphore;
+use tokio::sync::{Mutex, Semaphore};
 
 pub use self::filter::Filter;
 use self::matrix::Matrices;
 pub use self::read::{Extent, StoredMemory, StoredPassage, Workspace};
 pub use self::terms::{Neighbours, StoredTerms};
+use self::totals::Reading;
 pub use self::totals::Totals;
 pub use self::vectors::Space;
 
@@ -40,6 +41,7 @@ pub struct Store {
     /// Writers queue here, so that those waiting for a lock do not hold every connection.
     writers: Arc<Semaphore>,
     matrices: Arc<Matrices>,
+    last_reading: Arc<Mutex<Option<Reading>>>,
 }
 
 impl Store {
@@ -50,6 +52,7 @@ impl Store {
             database: Database::new(location, &SCHEMA),
             writers: Arc::new(Semaphore::new(writers)),
             matrices: Arc::default(),
+            last_reading: Arc::default(),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use flotilla_database::{Error, Pool, on_either};
-use sqlx::{AssertSqlSafe, QueryBuilder, query_as};
+use sqlx::{AssertSqlSafe, QueryBuilder, query_scalar};
 
 use super::writing::Writing;
 use super::{Filter, ROWS_PER_STATEMENT, Store, Workspace, list};
@@ -16,9 +16,26 @@ pub struct StoredTerms {
     pub terms: String,
 }
 
-impl From<(i64, i64, String)> for StoredTerms {
-    fn from((chunk, memory, terms): (i64, i64, String)) -> Self {
-        Self { chunk, memory, terms }
+impl StoredTerms {
+    /// Makes one text of the `id`, `memory` and `terms` that `rows` selects. Thousands of rows
+    /// would take longer to hand over one by one than to find.
+    fn select(rows: &str) -> AssertSqlSafe<String> {
+        AssertSqlSafe(format!(
+            "SELECT string_agg(id || ',' || memory || ',' || terms, ';') FROM ({rows}) found"
+        ))
+    }
+
+    fn read(joined: Option<String>) -> Vec<Self> {
+        let row = |row: &str| {
+            let (chunk, rest) = row.split_once(',')?;
+            let (memory, terms) = rest.split_once(',')?;
+            Some(Self {
+                chunk: chunk.parse().ok()?,
+                memory: memory.parse().ok()?,
+                terms: terms.into(),
+            })
+        };
+        joined.unwrap_or_default().split(';').filter_map(row).collect()
     }
 }
 
@@ -108,26 +125,28 @@ impl Store {
             Vec::from_iter(groups).join(or)
         };
         let conditions = filter.conditions();
-        let rows: Vec<(i64, i64, String)> = match self.database.pool().await? {
+        let joined = match self.database.pool().await? {
             Pool::Sqlite(pool) => {
                 let select = format!(
                     "SELECT c.id, c.memory, c.terms FROM memory_words w \
                      CROSS JOIN memory_chunks c ON c.id = w.rowid \
                      WHERE memory_words MATCH $1 {conditions} ORDER BY w.rowid DESC LIMIT {most}"
                 );
-                let select = query_as(AssertSqlSafe(select)).bind(expression("\"", "AND", " OR "));
-                select.persistent(false).fetch_all(pool).await?
+                let select = query_scalar(StoredTerms::select(&select))
+                    .bind(expression("\"", "AND", " OR "));
+                select.persistent(false).fetch_one(pool).await?
             }
             Pool::Postgres(pool) => {
                 let select = format!(
                     "SELECT c.id, c.memory, c.terms FROM memory_chunks c \
                      WHERE memory_words(c.terms) @@ $1::tsquery {conditions} LIMIT {most}"
                 );
-                let select = query_as(AssertSqlSafe(select)).bind(expression("'", "&", " | "));
-                select.persistent(false).fetch_all(pool).await?
+                let select =
+                    query_scalar(StoredTerms::select(&select)).bind(expression("'", "&", " | "));
+                select.persistent(false).fetch_one(pool).await?
             }
         };
-        Ok(rows.into_iter().map(StoredTerms::from).collect())
+        Ok(StoredTerms::read(joined))
     }
 
     /// Those of `chunks` that pass the filter.
@@ -137,8 +156,10 @@ impl Store {
             list(chunks.iter().copied()),
             filter.conditions(),
         );
-        let rows: Vec<(i64, i64, String)> = rows!(self, select)?;
-        Ok(rows.into_iter().map(StoredTerms::from).collect())
+        let joined = on_either!(self.database, |pool| {
+            query_scalar(StoredTerms::select(&select)).persistent(false).fetch_one(pool).await
+        })?;
+        Ok(StoredTerms::read(joined))
     }
 
     /// For those of `chunks` that are in a thread.

@@ -1,6 +1,7 @@
 //! The store's figures, kept by every write so that reading them counts nothing.
 
 use std::ops::{Add, Neg};
+use std::time::Instant;
 
 use flotilla_database::{Error, Pool};
 use sqlx::{query, query_as};
@@ -49,6 +50,12 @@ impl Neg for Totals {
     }
 }
 
+#[derive(Clone, Copy)]
+pub struct Reading {
+    began: Instant,
+    figures: (Totals, i64),
+}
+
 macro_rules! select_totals_and {
     ($size:literal) => {
         concat!(
@@ -73,8 +80,23 @@ const ON_POSTGRES: &str = select_totals_and!(
 );
 
 impl Store {
-    /// The totals, and the bytes that the tables and their indexes take.
+    /// The totals, and the bytes that the tables and their indexes take. Callers that wait
+    /// together share a reading, but none gets one that began before it asked.
     pub async fn measure(&self) -> Result<(Totals, i64), Error> {
+        let asked = Instant::now();
+        let mut last = self.last_reading.lock().await;
+        if let Some(Reading { began, figures }) = *last
+            && began > asked
+        {
+            return Ok(figures);
+        }
+        let began = Instant::now();
+        let figures = self.read_figures().await?;
+        *last = Some(Reading { began, figures });
+        Ok(figures)
+    }
+
+    async fn read_figures(&self) -> Result<(Totals, i64), Error> {
         let (a, b, c, d, e, f, size) = match self.database.pool().await? {
             Pool::Sqlite(pool) => query_as(ON_SQLITE).fetch_one(pool).await?,
             Pool::Postgres(pool) => query_as(ON_POSTGRES).fetch_one(pool).await?,

@@ -10,7 +10,7 @@ use super::writing::Transaction;
 use super::{Filter, Store, Workspace, list};
 
 /// On Postgres, this many chunks are chosen by the signs of their vectors, then compared exactly.
-const SHORTLIST: usize = 1000;
+const SHORTLIST: usize = 500;
 
 /// A workspace's embeddings by one model.
 #[derive(Clone, Copy, Debug)]
