@@ -14,6 +14,7 @@ mod http;
 mod lines;
 mod nesting;
 mod notifier;
+mod prompts;
 mod provider;
 mod stdio;
 mod toolbox;
@@ -25,6 +26,7 @@ use serde::{Deserialize, Serialize};
 
 pub use toolbox::ToolboxError;
 
+use crate::prompts::Prompts;
 use crate::provider::Provider;
 use crate::toolbox::Toolbox;
 
@@ -44,18 +46,27 @@ pub struct Adapter {
     node: Node,
     toolbox: Arc<Toolbox>,
     provider: Option<Arc<Provider>>,
+    prompts: Option<Arc<Prompts>>,
 }
 
 impl Adapter {
     /// Compiles the tools of every member of the fleet, whether or not it is up.
     pub fn new(node: &Node) -> Result<Self, ToolboxError> {
-        Ok(Self { node: node.clone(), toolbox: Arc::new(Toolbox::new(node)?), provider: None })
+        let toolbox = Arc::new(Toolbox::new(node)?);
+        Ok(Self { node: node.clone(), toolbox, provider: None, prompts: None })
     }
 
     /// Also offers the tools that `member` provides at run time, if it is in the fleet.
     pub fn with_tools_from(mut self, member: &str) -> Self {
         let channel = self.node.known_channel(member);
         self.provider = channel.map(|channel| Arc::new(Provider::new(&self.node, channel)));
+        self
+    }
+
+    /// Also offers the prompts that `member` provides, if it is in the fleet.
+    pub fn with_prompts_from(mut self, member: &str) -> Self {
+        let channel = self.node.known_channel(member);
+        self.prompts = channel.map(|channel| Arc::new(Prompts::new(&self.node, channel)));
         self
     }
 }
