@@ -64,6 +64,9 @@ pub async fn over_http(
     config.auth_header = token;
     let transport = StreamableHttpClientTransport::with_client(http_client(url).build()?, config);
     listener.serve_with_lifecycle(transport, lifecycle()).await.map_err(|error| match error {
+        error if error.is_authorization_required() => {
+            anyhow!("it wants a valid API key or JWT; give one with --token")
+        }
         // rmcp's own wording spells out the transport's type.
         ClientInitializeError::TransportError { error, .. } => anyhow!(error.error),
         other => other.into(),

@@ -132,7 +132,8 @@ impl Settings {
     fn problems(&self) -> Vec<String> {
         [
             self.auth.problems(),
-            self.limits.problems(), self.fabric.problems(),
+            self.limits.problems(),
+            self.fabric.problems(),
             self.registry.problems(),
             self.summarizer.problems(),
         ]

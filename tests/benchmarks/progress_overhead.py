@@ -1,19 +1,18 @@
+#!/usr/bin/env python3
 """Compares an analysis with and without a progress token, over HTTP and over stdio."""
 
 import argparse
 import json
 import statistics
-import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from http.client import HTTPConnection
 from pathlib import Path
-from typing import IO
-from urllib.parse import urlsplit
+
+import running
 
 TOOL = "analyze_logger_usages_in_csproj"
-REVISION = "2026-07-28"
+SETTINGS = "services = ['analyzer']"
 WARM_UP_ROUNDS = 5
 
 # Sends one request, and returns every message of its answer.
@@ -21,42 +20,14 @@ Exchange = Callable[[bytes], list[bytes]]
 
 
 @contextmanager
-def flotilla(binary: Path, *flags: str) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
-    command = [str(binary), "up", *flags]
-    environment = {"FLOTILLA_SERVICES": '["analyzer"]', "FLOTILLA_LOG__LEVEL": "warn"}
-    pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, env=environment) as process:
-        assert process.stdin and process.stdout
-        try:
-            yield process.stdin, process.stdout
-        finally:
-            process.terminate()
-
-
-@contextmanager
 def over_http(binary: Path) -> Iterator[Exchange]:
-    with flotilla(binary, "--listen=127.0.0.1:0", "--grpc-listen=127.0.0.1:0") as (_, greeting):
-        url = next(line.split()[1].decode() for line in greeting if b"MCP" in line)
-        connection = HTTPConnection(urlsplit(url).netloc)
-        headers = {
-            "accept": "application/json, text/event-stream",
-            "content-type": "application/json",
-            "mcp-protocol-version": REVISION,
-            "mcp-method": "tools/call",
-            "mcp-name": TOOL,
-        }
-
-        def exchange(request: bytes) -> list[bytes]:
-            connection.request("POST", "/mcp", request, headers)
-            lines = connection.getresponse().read().splitlines()
-            return [line.removeprefix(b"data:") for line in lines if line]
-
-        yield exchange
+    with running.over_http(binary, SETTINGS) as http:
+        yield http.exchange
 
 
 @contextmanager
 def over_stdio(binary: Path) -> Iterator[Exchange]:
-    with flotilla(binary, "--stdio") as (requests, answers):
+    with running.flotilla(binary, SETTINGS, "--stdio") as (requests, answers):
 
         def exchange(request: bytes) -> list[bytes]:
             requests.write(request + b"\n")
@@ -66,19 +37,16 @@ def over_stdio(binary: Path) -> Iterator[Exchange]:
                 messages.append(answers.readline())
             return messages
 
+        client = {"name": "benchmark", "version": "1"}
+        params = {"protocolVersion": running.REVISION, "capabilities": {}, "clientInfo": client}
+        opening = {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params}
+        exchange(json.dumps(opening).encode())
         yield exchange
 
 
 def request(csproj: Path, with_token: bool) -> bytes:
-    meta = {
-        "io.modelcontextprotocol/protocolVersion": REVISION,
-        "io.modelcontextprotocol/clientCapabilities": {},
-        **({"progressToken": "token"} if with_token else {}),
-    }
-    params = {"name": TOOL, "arguments": {"fullPathToCsproj": str(csproj)}, "_meta": meta}
-    return json.dumps(
-        {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
-    ).encode()
+    meta = {"progressToken": "token"} if with_token else {}
+    return running.tool_call(TOOL, {"fullPathToCsproj": str(csproj)}, **meta)
 
 
 def measure(exchange: Exchange, csproj: Path, rounds: int) -> str:

@@ -7,22 +7,33 @@
 mod support;
 
 mod analyzer;
+mod authentication;
+mod authorization;
 mod cancellation;
 mod command_line;
 mod errors;
+mod fabric;
+mod fabric_releases;
 mod grpc;
 mod limits;
 mod manual;
+#[macro_use]
+mod memory;
 mod progress;
 mod protocol;
 mod real_clients;
 mod real_upstreams;
 mod registry_calls;
 mod registry_catalogue;
+mod replicas;
+mod stats;
 mod summarizer;
 mod summarizer_llm;
+mod telemetry;
+mod tls;
 mod tools_from_descriptors;
 mod upstream_admin;
 mod upstream_children;
+mod upstream_credentials;
 mod upstream_faults;
 mod upstream_kinds;

@@ -2,7 +2,7 @@
 
 use super::{Home, Http, MODERN, Process, Topology};
 
-pub const SERVICES: &[&str] = &["analyzer", "registry", "summarizer"];
+pub const SERVICES: &[&str] = &["analyzer", "fabric", "memory", "registry", "stats", "summarizer"];
 
 pub struct Fleet {
     pub adapter: Process,

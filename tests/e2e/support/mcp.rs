@@ -87,15 +87,22 @@ pub struct Http {
     client: reqwest::Client,
     url: String,
     revision: &'static str,
+    token: Option<String>,
 }
 
 impl Http {
     pub fn new(url: impl Into<String>, revision: &'static str) -> Self {
-        Self { client: client(), url: url.into(), revision }
+        Self { client: client(), url: url.into(), revision, token: None }
+    }
+
+    /// An empty token is none.
+    pub fn with_token(self, token: &str) -> Self {
+        Self { token: Some(token.to_owned()).filter(|token| !token.is_empty()), ..self }
     }
 
     pub fn post(&self, method: &str, params: Value) -> reqwest::RequestBuilder {
-        let mut post = self.client.post(&self.url);
+        let mut post =
+            self.token.iter().fold(self.client.post(&self.url), |post, it| post.bearer_auth(it));
         if self.revision == MODERN {
             post = post.header("mcp-method", method);
             if let Some(name) = params["name"].as_str() {

@@ -1,3 +1,4 @@
+mod credentials;
 mod fleet;
 mod mcp;
 mod probe;
@@ -11,6 +12,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+pub use self::credentials::{Issuer, Secured};
 pub use self::fleet::Fleet;
 pub use self::mcp::{Http, MODERN, REVISIONS, Stdio};
 pub use self::probe::{ProbeFleet, probe_log};

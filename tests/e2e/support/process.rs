@@ -26,7 +26,12 @@ impl Home {
     /// `program`, set up so that a Flotilla that it starts lives here.
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("FLOTILLA_")) {
+        for (name, _) in std::env::vars()
+            .filter(|(name, _)| name.starts_with("FLOTILLA_") || name.starts_with("OTEL_"))
+        {
+            command.env_remove(name);
+        }
+        for name in flotilla_fabric::Settings::VARIABLES {
             command.env_remove(name);
         }
         command
@@ -69,6 +74,13 @@ impl Process {
         Self { child, log, http, grpc }
     }
 
+    /// What a command that must fail says on standard error.
+    pub async fn refusal(command: &mut Command) -> String {
+        let output = patiently(command.output()).await.unwrap();
+        assert!(!output.status.success(), "{command:?} succeeded");
+        String::from_utf8(output.stderr).unwrap()
+    }
+
     pub fn log(&self) -> String {
         std::fs::read_to_string(self.log.path()).unwrap()
     }
@@ -99,7 +111,10 @@ impl Process {
 /// The HTTP and gRPC addresses that a process greets with.
 async fn addresses(output: tokio::process::ChildStdout) -> Option<(String, String)> {
     let mut lines = BufReader::new(output).lines();
-    lines.next_line().await.ok()??;
+    if let Ok(greeting) = lines.next_line().await.ok()??.parse::<serde_json::Value>() {
+        let address = |key| Some(greeting[key].as_str()?.trim_start_matches("http://").to_owned());
+        return address("http").zip(address("grpc"));
+    }
     let mut address = async || {
         let line = lines.next_line().await.ok()??;
         let url = line.split_whitespace().last()?;

@@ -24,6 +24,8 @@ pub struct Script {
     pub calls: Vec<Value>,
     pub cancellations: usize,
     pub authorization: Option<String>,
+    /// With it, any other `Authorization` gets 401.
+    pub required_authorization: Option<String>,
 }
 
 #[derive(Clone)]

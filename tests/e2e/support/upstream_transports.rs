@@ -84,6 +84,14 @@ async fn post(
     let message: Value = body.parse().unwrap();
     let header = |name| headers.get(name).map(|value| value.to_str().unwrap().to_owned());
     upstream.script().authorization = header("authorization");
+    if upstream
+        .script()
+        .required_authorization
+        .clone()
+        .is_some_and(|it| Some(it) != header("authorization"))
+    {
+        return StatusCode::UNAUTHORIZED.into_response();
+    }
     upstream.script().sessions += usize::from(message["method"] == "initialize");
     let session = upstream.script().sessions.to_string();
     if header("mcp-session-id").is_some_and(|given| given != session) {

@@ -1,14 +1,10 @@
-//! The real model, downloaded if need be. `FLOTILLA_TEST_MODEL=1` switches this on.
-
-use std::env;
+//! The real model, downloaded if need be.
 
 use flotilla_search::{Embedder, Settings};
 
 #[tokio::test]
+#[ignore = "needs the embedding model"]
 async fn agrees_with_the_reference_implementation() {
-    if !env::var("FLOTILLA_TEST_MODEL").is_ok_and(|value| value == "1") {
-        return;
-    }
     let embedder = Embedder::new(Settings::default());
     assert_eq!(embedder.model_id().await.unwrap(), "onnx-v1:84bfebba312cd1fc");
 

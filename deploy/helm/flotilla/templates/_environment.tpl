@@ -1,0 +1,65 @@
+{{/* Takes (list $ COMPONENT). The settings that the chart decides. */}}
+{{- define "flotilla.environment" -}}
+{{- $ := first . }}
+{{- $component := last . }}
+{{- $fleet := include "flotilla.name" $ }}
+{{- $services := without (include "flotilla.components" $ | fromYaml | keys | sortAlpha) "adapter" }}
+{{- $settings := dict
+  "CONFIG" "/etc/flotilla/settings/flotilla.toml"
+  "SERVICES" (toJson $services)
+  "LOG__FORMAT" "json"
+  "SHUTDOWN__PAUSE" (printf "%vs" $.Values.shutdown.pauseSeconds)
+  "SHUTDOWN__DRAIN" (printf "%vs" $.Values.shutdown.drainSeconds) }}
+
+{{- range $services }}
+  {{- $url := printf "%s://%s-%s.%s.svc:7411" (include "flotilla.scheme" $) $fleet . $.Release.Namespace }}
+  {{- $_ := set $settings (printf "ENDPOINTS__%s" (upper .)) $url }}
+{{- end }}
+
+{{- if $.Values.auth.enabled }}
+  {{- $_ := set $settings "AUTH__POLICY_FILE" "/etc/flotilla/auth/policy.toml" }}
+{{- else }}
+  {{- $_ := set $settings "AUTH__ALLOW_UNAUTHENTICATED" "true" }}
+{{- end }}
+
+{{- if $.Values.tls.secretName }}
+  {{- $_ := merge $settings (dict "TLS__CERT" "/etc/flotilla/tls/tls.crt" "TLS__KEY" "/etc/flotilla/tls/tls.key" "TLS__CA" "/etc/flotilla/tls/ca.crt") }}
+  {{- if $.Values.tls.requireClientCertificates }}
+    {{- $_ := set $settings "TLS__CLIENT_CA" "/etc/flotilla/tls/ca.crt" }}
+  {{- end }}
+{{- end }}
+
+{{- if eq $component "adapter" }}
+  {{- $short := printf "%s-adapter" $fleet }}
+  {{- $long := printf "%s.%s" $short $.Release.Namespace }}
+  {{- $hosts := list $short $long (printf "%s.svc" $long) (printf "%s.svc.cluster.local" $long) $.Values.ingress.host }}
+  {{- $_ := set $settings "ADAPTER__ALLOWED_HOSTS" (concat $hosts $.Values.allowedHosts | compact | toJson) }}
+  {{- if $.Values.ingress.enabled }}
+    {{- $scheme := ternary "https" "http" (ne $.Values.ingress.tlsSecretName "") }}
+    {{- $_ := set $settings "AUTH__RESOURCE" (printf "%s://%s/mcp" $scheme $.Values.ingress.host) }}
+  {{- end }}
+{{- end }}
+
+{{- if and (eq $component "analyzer") $.Values.volumes.sources }}
+  {{- $_ := set $settings "ANALYZER__ROOTS" `["/src"]` }}
+{{- end }}
+
+{{- if and (has $component (list "memory" "registry")) $.Values.volumes.model }}
+  {{- $_ := merge $settings (dict "SEARCH__MODEL_DIR" "/model" "SEARCH__DOWNLOAD" "false") }}
+{{- end }}
+
+{{- range $key, $value := $settings }}
+- name: FLOTILLA_{{ $key }}
+  value: {{ quote $value }}
+{{- end }}
+{{- if $.Values.auth.enabled }}
+- name: FLOTILLA_AUTH__FLEET_SECRET
+  valueFrom:
+    secretKeyRef: {name: {{ include "flotilla.authSecret" $ }}, key: fleet-secret}
+{{- end }}
+{{- if has $component (list "memory" "registry" "stats" "summarizer") }}
+- name: FLOTILLA_DATABASE_URL
+  valueFrom:
+    secretKeyRef: {name: {{ $.Values.database.existingSecret | default (printf "%s-database" $fleet) }}, key: url}
+{{- end }}
+{{- end }}

@@ -1,0 +1,112 @@
+{{- range $name, $it := include "flotilla.components" . | fromYaml }}
+{{- $hasSources := and (eq $name "analyzer") $.Values.volumes.sources }}
+{{- $hasModel := and (has $name (list "memory" "registry")) $.Values.volumes.model }}
+{{- $scheme := include "flotilla.scheme" $ | upper }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "flotilla.metadata" (list $ $name) | nindent 2 }}
+spec:
+  {{- if not $it.autoscaling.enabled }}
+  replicas: {{ $it.replicas }}
+  {{- end }}
+  minReadySeconds: {{ $it.minReadySeconds }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 50%}
+  selector:
+    matchLabels:
+      {{- include "flotilla.selector" (list $ $name) | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "flotilla.selector" (list $ $name) | nindent 8 }}
+      annotations:
+        checksum/settings: {{ list $.Values.settings $.Values.database.url | toJson | sha256sum | quote }}
+        {{- with $it.podAnnotations }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+    spec:
+      {{- include "flotilla.podDefaults" (list $ 65532) | nindent 6 }}
+      terminationGracePeriodSeconds: {{ add $.Values.shutdown.pauseSeconds $.Values.shutdown.drainSeconds 10 }}
+      nodeSelector: {{ toJson $it.nodeSelector }}
+      tolerations: {{ toJson $it.tolerations }}
+      affinity: {{ toJson $it.affinity }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "flotilla.selector" (list $ $name) | nindent 14 }}
+      containers:
+        - name: flotilla
+          {{- include "flotilla.image" $ | nindent 10 }}
+          args: [serve, {{ $name }}]
+          ports:
+            - {name: http, containerPort: 7410}
+            - {name: grpc, containerPort: 7411}
+          env:
+            {{- include "flotilla.environment" (list $ $name) | trim | nindent 12 }}
+            {{- with $it.env }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          envFrom: {{ toJson $it.envFrom }}
+          readinessProbe:
+            httpGet: {path: /readyz, port: http, scheme: {{ $scheme }}}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          livenessProbe:
+            httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}
+            periodSeconds: 10
+            timeoutSeconds: 5
+          resources: {{ toJson $it.resources }}
+          securityContext:
+            {{- include "flotilla.containerSecurity" $ | nindent 12 }}
+          volumeMounts:
+            - {name: settings, mountPath: /etc/flotilla/settings, readOnly: true}
+            - {name: scratch, mountPath: /data, subPath: data}
+            - {name: scratch, mountPath: /tmp, subPath: tmp}
+            {{- if $.Values.auth.enabled }}
+            - {name: auth, mountPath: /etc/flotilla/auth, readOnly: true}
+            {{- end }}
+            {{- if $.Values.tls.secretName }}
+            - {name: tls, mountPath: /etc/flotilla/tls, readOnly: true}
+            {{- end }}
+            {{- if $hasSources }}
+            - {name: sources, mountPath: /src, readOnly: true}
+            {{- end }}
+            {{- if $hasModel }}
+            - {name: model, mountPath: /model, readOnly: true}
+            {{- end }}
+            {{- range $it.volumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
+        {{- range $it.sidecars }}
+        - {{ merge . (dict "securityContext" (omit (include "flotilla.containerSecurity" $ | fromYaml) "readOnlyRootFilesystem")) | toJson }}
+        {{- end }}
+      volumes:
+        - name: settings
+          secret: {secretName: {{ include "flotilla.name" $ }}-settings}
+        - name: scratch
+          emptyDir: {}
+        {{- if $.Values.auth.enabled }}
+        - name: auth
+          secret:
+            secretName: {{ include "flotilla.authSecret" $ }}
+            items: [{key: policy.toml, path: policy.toml}]
+        {{- end }}
+        {{- with $.Values.tls.secretName }}
+        - name: tls
+          secret: {secretName: {{ . }}}
+        {{- end }}
+        {{- with $hasSources }}
+        - {{ merge (dict "name" "sources") . | toJson }}
+        {{- end }}
+        {{- with $hasModel }}
+        - {{ merge (dict "name" "model") . | toJson }}
+        {{- end }}
+        {{- range $it.volumes }}
+        - {{ toJson . }}
+        {{- end }}
+{{- end }}

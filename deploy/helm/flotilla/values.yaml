@@ -1,0 +1,107 @@
+image:
+  repository: flotilla
+  # Default: the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# The settings file, as TOML. The chart sets addresses, authentication, the database and the
+# paths of volumes through variables, which win over it. A change rolls the pods.
+settings: ""
+
+auth:
+  enabled: true
+  # More of the policy, as TOML. A key "admin" with every right is generated. Pods reload it.
+  policy: ""
+  # In place of what is generated: a Secret with fleet-secret, policy.toml and, for
+  # `helm test`, admin-key.
+  existingSecret: ""
+
+database:
+  # Set one of these for your own Postgres with pgvector. The Secret has the key "url".
+  url: ""
+  existingSecret: ""
+  # With neither, one instance without backups is installed, for trials.
+  bundled:
+    image: docker.io/pgvector/pgvector:pg18
+    storage: 5Gi
+    storageClass: ""
+    resources:
+      requests: {cpu: 100m, memory: 256Mi}
+      limits: {memory: 1Gi}
+
+tls:
+  # A Secret with tls.crt, tls.key and ca.crt. The certificate must name every Service.
+  secretName: ""
+  # Makes gRPC callers show a certificate from ca.crt.
+  requireClientCertificates: false
+
+# Values of Host that the adapter accepts, besides its Service's names and the Ingress's host.
+allowedHosts: []
+
+volumes:
+  # A volume source with the C# sources, mounted at /src in the analyzer.
+  sources: {}
+  # A volume source with the embedding model. Without one, each pod downloads it on first use.
+  model: {}
+
+shutdown:
+  # How long a stopping pod keeps serving, while its neighbours learn to avoid it.
+  pauseSeconds: 10
+  # How long calls in flight may then take to finish.
+  drainSeconds: 20
+
+# For every component. Each key can be set again under components.NAME.
+defaults:
+  replicas: 2
+  # How long a new pod is ready before an old one stops. Keep it above the cluster's DNS TTL.
+  minReadySeconds: 35
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {memory: 1Gi}
+  autoscaling:
+    enabled: false
+    minReplicas: 2
+    maxReplicas: 10
+    targetCPUUtilizationPercentage: 70
+  env: []
+  envFrom: []
+  # Containers beside it, such as a stdio server behind a bridge to HTTP.
+  sidecars: []
+  volumes: []
+  volumeMounts: []
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
+components:
+  adapter: {enabled: true}
+  analyzer: {enabled: true}
+  fabric: {enabled: true}
+  memory: {enabled: true}
+  registry: {enabled: true}
+  stats: {enabled: true}
+  summarizer: {enabled: true}
+
+networkPolicy:
+  enabled: true
+  # NetworkPolicyPeers. An empty list admits every source; authentication still applies.
+  mcpFrom: []
+  # Besides the fleet's own pods.
+  grpcFrom:
+    - podSelector: {}
+  metricsFrom:
+    - namespaceSelector: {}
+
+ingress:
+  enabled: false
+  className: ""
+  host: ""
+  annotations: {}
+  tlsSecretName: ""
+
+serviceMonitor:
+  enabled: false
+  labels: {}
+  interval: 30s
