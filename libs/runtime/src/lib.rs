@@ -17,6 +17,7 @@ pub mod logging;
 mod metrics;
 mod node;
 mod pipeline;
+mod probes;
 pub mod progress;
 mod record;
 mod request;
@@ -29,12 +30,12 @@ pub use admission::Ticket;
 pub use channel::{Channel, Endpoint};
 pub use context::Context;
 pub use flotilla_auth::Caller;
-pub use flotilla_outbound::http_client;
 pub use job::{Events, Job, events};
 pub use limits::Limits;
-pub use listeners::{GRPC_PORT_HEADER, ListenError, Listeners, Shutdown, stop_signal};
+pub use listeners::{ListenError, Listeners, Shutdown, stop_signal};
 pub use node::{Blueprint, Node, Place, Security};
 pub use pipeline::catch_panic;
+pub use probes::GRPC_PORT_HEADER;
 pub use record::{Noted, Record, audit_refusal};
 
 /// Runs `work` on `size` bytes: in place if that is quick, else off the async threads.

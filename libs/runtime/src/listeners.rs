@@ -3,13 +3,10 @@
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use axum::Router;
 use axum::extract::{Request, State};
-use axum::http::{HeaderValue, StatusCode, header};
-use axum::routing::get;
 use axum::serve::ListenerExt;
 use serde::{Deserialize, Serialize};
 use tokio::net::TcpListener;
@@ -17,16 +14,11 @@ use tonic::body::Body;
 use tonic::service::Routes;
 use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
-use tonic_health::ServingStatus;
-use tonic_health::server::HealthReporter;
-use tower::util::MapResponseLayer;
 
-use crate::Node;
 use crate::gate::{Gate, Protocol};
 use crate::pipeline::Origin;
-
-/// In the reply to `/healthz`, so that a client command needs only one of the two addresses.
-pub const GRPC_PORT_HEADER: &str = "flotilla-grpc-port";
+use crate::probes::Probes;
+use crate::{Node, Security};
 
 /// The `[shutdown]` settings.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -106,18 +98,17 @@ impl Listeners {
         shutdown: &Shutdown,
         stop: impl Future<Output = ()>,
     ) -> Result<(), ListenError> {
-        let (tls, gate) = (&node.security().tls, |protocol, routes| match &node.security().guard {
+        let Security { guard, tls, .. } = node.security();
+        let gated = |protocol, routes| match guard {
             Some(guard) => Gate { guard: Arc::clone(guard), protocol }.before(routes),
             None => routes,
-        });
-        let is_leaving = Arc::new(AtomicBool::new(false));
-        let (mut health, health_server) = tonic_health::server::health_reporter();
-        let routes = gate(Protocol::Http { is_tls: tls.is_served() }, routes);
-        let routes = routes.merge(probes(node, &is_leaving, self.grpc_address()?.port()));
-        let routes = closing_connections_once(&is_leaving, routes);
-        // Health is added behind the gate's back: probes have no credentials.
-        let services = Routes::from(gate(Protocol::Grpc, grpc_routes(node)?.into_axum_router()));
-        let services = services.add_service(health_server).prepare();
+        };
+        // Probes have no credentials, so they are added after the gate.
+        let (mut probes, health) = Probes::new(node);
+        let routes = gated(Protocol::Http { is_tls: tls.is_served() }, routes);
+        let routes = probes.beside(routes, self.grpc_address()?.port());
+        let services = Routes::from(gated(Protocol::Grpc, grpc_routes(node)?.into_axum_router()));
+        let services = services.add_service(health).prepare();
 
         // Without TCP_NODELAY, streamed replies stall for 40 ms. Neither server sets it
         // on a listener that it is handed.
@@ -126,10 +117,11 @@ impl Listeners {
 
         let stopping = || node.stopping().clone().cancelled_owned();
         let http = async {
-            Ok::<_, ListenError>(match tls.for_http(http) {
-                Ok(http) => axum::serve(http, routes).with_graceful_shutdown(stopping()).await?,
-                Err(http) => axum::serve(http, routes).with_graceful_shutdown(stopping()).await?,
-            })
+            let served = match tls.for_http(http) {
+                Ok(http) => axum::serve(http, routes).with_graceful_shutdown(stopping()).await,
+                Err(http) => axum::serve(http, routes).with_graceful_shutdown(stopping()).await,
+            };
+            served.map_err(ListenError::Http)
         };
         // Admission refuses a call at once. A limit on streams would queue it unseen.
         let server = Server::builder().max_concurrent_streams(None);
@@ -140,16 +132,12 @@ impl Listeners {
         let draining = async {
             tokio::select! {
                 biased;
-                () = follow_readiness(node, &health) => {}
+                () = probes.follow_readiness() => {}
                 () = stop => tracing::info!("stopping"),
             }
-            is_leaving.store(true, Relaxed);
-            report_health(node, &health, ServingStatus::NotServing).await;
+            probes.announce_leaving().await;
             tokio::time::sleep(shutdown.pause).await;
-            // tonic waits for every stream, and only this ends a health watch.
-            for service in health_names(node) {
-                health.clear_service_status(&service).await;
-            }
+            probes.end_watches().await;
             node.stopping().cancel();
             tokio::time::sleep(shutdown.drain).await;
             tracing::warn!("calls were still running after shutdown.drain");
@@ -160,39 +148,6 @@ impl Listeners {
             () = draining => Ok(()),
             served = serving => served.map(drop),
         }
-    }
-}
-
-/// During the pause, clients move to other replicas between two requests. An idle connection
-/// that is closed under them could lose the request that they are just sending.
-fn closing_connections_once(is_leaving: &Arc<AtomicBool>, routes: Router) -> Router {
-    let is_leaving = Arc::clone(is_leaving);
-    routes.layer(MapResponseLayer::new(move |mut response: axum::response::Response| {
-        if is_leaving.load(Relaxed) {
-            response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
-        }
-        response
-    }))
-}
-
-async fn follow_readiness(node: &Node, health: &HealthReporter) {
-    let mut impediment = node.impediment();
-    loop {
-        let is_ready = impediment.borrow_and_update().is_none();
-        let status = if is_ready { ServingStatus::Serving } else { ServingStatus::NotServing };
-        report_health(node, health, status).await;
-        impediment.changed().await.expect("the node outlives its listeners");
-    }
-}
-
-/// The empty name stands for the whole server.
-fn health_names(node: &Node) -> impl Iterator<Item = String> {
-    node.hosted_services().into_iter().chain([String::new()])
-}
-
-async fn report_health(node: &Node, health: &HealthReporter, status: ServingStatus) {
-    for service in health_names(node) {
-        health.set_service_status(service, status).await;
     }
 }
 
@@ -219,25 +174,6 @@ async fn dispatch(State(node): State<Node>, request: Request) -> http::Response<
         Ok(context) => node.dispatch(Origin::Outside, context, request.map(Body::new)).await,
         Err(status) => status.into_http(),
     }
-}
-
-fn probes(node: &Node, is_leaving: &Arc<AtomicBool>, grpc_port: u16) -> Router {
-    const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-    let (node, is_leaving) = (node.clone(), Arc::clone(is_leaving));
-    let impediment = node.impediment();
-    let readiness = move || {
-        let stopping = is_leaving.load(Relaxed).then(|| "stopping".to_owned());
-        std::future::ready(match stopping.or_else(|| impediment.borrow().clone()) {
-            Some(reason) => (StatusCode::SERVICE_UNAVAILABLE, reason + "\n"),
-            None => (StatusCode::OK, "ready\n".to_owned()),
-        })
-    };
-    let metrics =
-        move || std::future::ready(([(header::CONTENT_TYPE, OPEN_METRICS)], node.render_metrics()));
-    Router::new()
-        .route("/healthz", get(([(GRPC_PORT_HEADER, grpc_port.to_string())], "ok\n")))
-        .route("/readyz", get(readiness))
-        .route("/metrics", get(metrics))
 }
 
 /// Waits for Ctrl-C or, on Unix, SIGTERM. The handlers are in place when this returns.

@@ -18,7 +18,9 @@ pub struct Issuer {
 }
 
 fn signing_key() -> EncodingKey {
-    EncodingKey::from_ec_der(&rcgen::KeyPair::generate().unwrap().serialize_der())
+    EncodingKey::from_ec_der(
+        &rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap().serialize_der(),
+    )
 }
 
 impl Issuer {

@@ -79,7 +79,7 @@ fn call(tool: &str, arguments: Value, token: Option<Value>) -> Value {
 }
 
 pub fn client() -> reqwest::Client {
-    flotilla_runtime::http_client(&"http://127.0.0.1".parse().unwrap()).build().unwrap()
+    flotilla_outbound::http_client(&"http://127.0.0.1".parse().unwrap()).build().unwrap()
 }
 
 #[derive(Clone)]

@@ -1,7 +1,6 @@
 //! The fixture upstream on HTTP, and as a child process.
 
 use std::convert::Infallible;
-use std::io::Write;
 use std::net::SocketAddr;
 
 use axum::Router;
@@ -148,6 +147,7 @@ pub fn child_command() -> (std::path::PathBuf, [&'static str; 4]) {
 }
 
 /// Never returns in a process that was started as an upstream.
+#[allow(clippy::print_stdout, reason = "it is the transport")]
 pub async fn serve_if_child() {
     let Ok(traits) = std::env::var(CHILD_VARIABLE) else { return };
     if traits.contains("slow") {
@@ -162,10 +162,10 @@ pub async fn serve_if_child() {
     tokio::spawn(async move {
         while let Some(message) = messages.recv().await {
             if is_noisy {
-                writeln!(std::io::stdout(), "[info] about to answer\n{{\"level\": 30}}").unwrap();
-                write!(std::io::stderr(), "{}", "flood ".repeat(200_000)).unwrap();
+                println!("[info] about to answer\n{{\"level\": 30}}");
+                eprint!("{}", "flood ".repeat(200_000));
             }
-            writeln!(std::io::stdout(), "{message}").unwrap();
+            println!("{message}");
         }
     });
     let mut lines = BufReader::new(tokio::io::stdin()).lines();

@@ -182,6 +182,10 @@ impl Link {
             return Ok(connection);
         }
         self.try_connecting().await;
+        // That attempt may have been a last, successful list on the connection that broke.
+        if matches!(self.state(), State { trouble: None, attempts_finished: 1.., .. }) {
+            self.try_connecting().await;
+        }
         self.connection.load_full().ok_or_else(|| self.why_unavailable())
     }
 

@@ -1,14 +1,16 @@
 //! One process of the fleet: what it hosts, and where it finds the rest.
 
+mod entry;
+mod life;
+
 use std::collections::{BTreeMap, HashMap};
 use std::convert::Infallible;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use flotilla_auth::Guard;
 use flotilla_outbound::Secret;
 use flotilla_proto::{member_of, path_of};
-use http::{Extensions, HeaderMap, Request, Response};
+use http::{HeaderMap, Request, Response};
 use prost_reflect::DescriptorPool;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -19,12 +21,11 @@ use tonic::{Code, Status};
 
 use crate::admission::Admission;
 use crate::channel::Remote;
-use crate::gate::{Admitted, SEAL_HEADER};
 use crate::history::{self, History};
 use crate::metrics::Metrics;
 use crate::pipeline::{Handler, Method, Origin};
 use crate::tls::Tls;
-use crate::{Channel, Context, Endpoint, Limits, Ticket, status};
+use crate::{Channel, Context, Endpoint, Limits, status};
 
 /// Where a member of the fleet runs.
 #[derive(Clone, Debug)]
@@ -212,97 +213,9 @@ impl Node {
         Context::new(self.limits().call_timeout, self.0.blueprint.exposed)
     }
 
-    /// The context of a request that has come through a listener.
-    pub fn context_of(
-        &self,
-        headers: &HeaderMap,
-        extensions: &Extensions,
-    ) -> Result<Context, Status> {
-        let mut context = self.context();
-        context.read_headers(headers);
-        match (extensions.get::<Admitted>().cloned(), &self.security().guard) {
-            (Some(Admitted { caller, by_member }), _) => {
-                (context.caller, context.by_member) = (caller, by_member)
-            }
-            (None, None) => context.by_member = headers.contains_key(SEAL_HEADER),
-            (None, Some(_)) => return Err(status::internal("a request bypassed the gate")),
-        }
-        Ok(context)
-    }
-
-    /// Counts a call that enters the process against its capacity, and against the caller's
-    /// rate if it enters the fleet too.
-    pub fn admit(&self, context: &Context) -> Result<Ticket, Status> {
-        let mut ticket = self.ticket();
-        ticket.add_call()?;
-        let guard = self.security().guard.as_ref().filter(|_| !context.by_member);
-        let Some(Err((rate, wait))) = guard.map(|guard| guard.count_call(&context.caller)) else {
-            return Ok(ticket);
-        };
-        let (caller, wait) = (&context.caller, wait.as_secs_f32().ceil());
-        let message = format!("{caller} is limited to {rate}. Try again in {wait} s.");
-        Err(status::failure(Code::ResourceExhausted, "RATE_LIMITED", message))
-    }
-
     /// How it proves itself, and checks others.
     pub fn security(&self) -> &Security {
         &self.0.security
-    }
-
-    /// Turns the process unready, for this reason, or with `None` ready again.
-    pub fn set_impediment(&self, reason: Option<String>) {
-        self.0
-            .impediment
-            .send_if_modified(|known| std::mem::replace(known, reason.clone()) != reason);
-    }
-
-    /// An empty share of the process's capacity.
-    pub fn ticket(&self) -> Ticket {
-        self.0.admission.ticket()
-    }
-
-    /// Fires when the process stops taking calls. Streams without an end should end then.
-    pub fn stopping(&self) -> &CancellationToken {
-        &self.0.stopping
-    }
-
-    /// Fires after the last call, when the process is about to exit.
-    pub fn closing(&self) -> &CancellationToken {
-        &self.0.closing
-    }
-
-    /// Runs `work` in the background, and drops it when the node closes.
-    pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
-        let closing = self.0.closing.clone();
-        self.0.tasks.spawn(async move {
-            // In this order, so that `work` does not take the closing for a failure.
-            tokio::select! {
-                biased;
-                () = closing.cancelled() => {}
-                () = work => {}
-            }
-        });
-    }
-
-    /// Runs `work` in the background. It must wind up soon after [`closing`](Self::closing).
-    pub fn spawn_to_completion(&self, work: impl Future<Output = ()> + Send + 'static) {
-        self.0.tasks.spawn(work);
-    }
-
-    /// Ends the background work, and waits for it, so that no child process is left behind.
-    pub async fn close(&self) {
-        const PATIENCE: Duration = Duration::from_secs(5);
-        self.0.stopping.cancel();
-        self.0.closing.cancel();
-        self.0.tasks.close();
-        if tokio::time::timeout(PATIENCE, self.0.tasks.wait()).await.is_err() {
-            tracing::warn!("background work was still running at exit");
-        }
-        crate::trace::flush().await;
-    }
-
-    pub(crate) fn impediment(&self) -> watch::Receiver<Option<String>> {
-        self.0.impediment.subscribe()
     }
 
     pub(crate) fn history(&self) -> &History {

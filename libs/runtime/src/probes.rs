@@ -1,0 +1,100 @@
+//! What a process tells balancers and monitors about itself, over HTTP and over gRPC.
+
+use std::future::ready;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use axum::Router;
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::Response;
+use axum::routing::get;
+use tonic_health::ServingStatus;
+use tonic_health::pb::health_server::{Health, HealthServer};
+use tonic_health::server::{HealthReporter, health_reporter};
+use tower::util::MapResponseLayer;
+
+use crate::Node;
+
+/// In the reply to `/healthz`, so that a client command needs only one of the two addresses.
+pub const GRPC_PORT_HEADER: &str = "flotilla-grpc-port";
+
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+pub(crate) struct Probes {
+    node: Node,
+    health: HealthReporter,
+    is_leaving: Arc<AtomicBool>,
+}
+
+impl Probes {
+    pub fn new(node: &Node) -> (Self, HealthServer<impl Health + use<>>) {
+        let (health, server) = health_reporter();
+        (Self { node: node.clone(), health, is_leaving: Arc::default() }, server)
+    }
+
+    /// Adds `/healthz`, `/readyz` and `/metrics` to `routes`.
+    pub fn beside(&self, routes: Router, grpc_port: u16) -> Router {
+        let (is_leaving, impediment) = (Arc::clone(&self.is_leaving), self.node.impediment());
+        let readiness = move || {
+            let stopping = is_leaving.load(Relaxed).then(|| "stopping".to_owned());
+            ready(match stopping.or_else(|| impediment.borrow().clone()) {
+                Some(reason) => (StatusCode::SERVICE_UNAVAILABLE, reason + "\n"),
+                None => (StatusCode::OK, "ready\n".to_owned()),
+            })
+        };
+        let node = self.node.clone();
+        let metrics =
+            move || ready(([(header::CONTENT_TYPE, OPEN_METRICS)], node.render_metrics()));
+
+        // Clients then move to other replicas between two requests. An idle connection that
+        // is closed under them could lose the request that they are just sending.
+        let is_leaving = Arc::clone(&self.is_leaving);
+        let sending_away = MapResponseLayer::new(move |mut response: Response| {
+            if is_leaving.load(Relaxed) {
+                response
+                    .headers_mut()
+                    .insert(header::CONNECTION, HeaderValue::from_static("close"));
+            }
+            response
+        });
+        routes
+            .route("/healthz", get(([(GRPC_PORT_HEADER, grpc_port.to_string())], "ok\n")))
+            .route("/readyz", get(readiness))
+            .route("/metrics", get(metrics))
+            .layer(sending_away)
+    }
+
+    /// Keeps gRPC's health in step with the node's, for ever.
+    pub async fn follow_readiness(&self) {
+        let mut impediment = self.node.impediment();
+        loop {
+            let is_ready = impediment.borrow_and_update().is_none();
+            self.report(if is_ready { ServingStatus::Serving } else { ServingStatus::NotServing })
+                .await;
+            impediment.changed().await.expect("it holds the node");
+        }
+    }
+
+    pub async fn announce_leaving(&self) {
+        self.is_leaving.store(true, Relaxed);
+        self.report(ServingStatus::NotServing).await;
+    }
+
+    /// tonic waits for every stream when it stops, and only this ends a health watch.
+    pub async fn end_watches(&mut self) {
+        for service in self.names() {
+            self.health.clear_service_status(&service).await;
+        }
+    }
+
+    async fn report(&self, status: ServingStatus) {
+        for service in self.names() {
+            self.health.set_service_status(service, status).await;
+        }
+    }
+
+    /// The empty name stands for the whole server.
+    fn names(&self) -> impl Iterator<Item = String> + use<> {
+        self.node.hosted_services().into_iter().chain([String::new()])
+    }
+}
