@@ -4,7 +4,8 @@ use axum::body::{Body, HttpBody};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
-use flotilla_runtime::Node;
+use flotilla_bridge::parsing_cost;
+use flotilla_runtime::{Node, Ticket};
 use http_body_util::BodyExt;
 use serde_json::json;
 use tonic::Status;
@@ -21,12 +22,16 @@ impl IntoResponse for Refusal {
     }
 }
 
-pub(crate) async fn read(node: &Node, body: Body) -> Result<Bytes, Refusal> {
+/// The ticket holds the room to parse it.
+pub(crate) async fn read(node: &Node, body: Body) -> Result<(Bytes, Ticket), Refusal> {
     let context = node.context();
     let read = context.within_deadline(collect(node, body)).await;
     let mut text = read.map_err(|status| Refusal(StatusCode::REQUEST_TIMEOUT, status))??;
     nesting::clip(&mut text, node.limits().json_depth);
-    Ok(text.into())
+    let mut ticket = node.ticket();
+    let admitted = ticket.add_bytes(parsing_cost(&text));
+    admitted.map_err(|status| Refusal(StatusCode::SERVICE_UNAVAILABLE, status))?;
+    Ok((text.into(), ticket))
 }
 
 async fn collect(node: &Node, mut body: Body) -> Result<Vec<u8>, Refusal> {

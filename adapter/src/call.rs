@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use flotilla_bridge::{Extent, Object, TOKEN_ARGUMENT, outcome_of};
 use flotilla_runtime::progress::{self, Progress};
-use flotilla_runtime::status::{self, UNKNOWN_TOOL};
 use flotilla_runtime::trace::Side;
-use flotilla_runtime::{Context, Noted, Ticket, offload};
+use flotilla_runtime::{Context, Noted, Ticket, offload, status};
 use rmcp::RoleServer;
 use rmcp::model::CallToolResult;
 use rmcp::service::RequestContext;
@@ -33,18 +32,11 @@ impl Handler {
             let _ticket = self.admit(&context, &arguments)?;
             if is_built_in {
                 context.may_use(name)?;
-            } else {
-                record.noted = Noted::Elsewhere;
             }
-            self.with_progress(&context, name, arguments, request).await
+            self.with_progress(&context, name, arguments, request, &mut record.noted).await
         }
         .await;
-        let reason = outcome.as_ref().map_or_else(status::reason_of, outcome_of);
-        // A provider notes its own tools, if the call gets that far.
-        if [UNKNOWN_TOOL, "SERVICE_UNAVAILABLE"].contains(&reason.as_str()) {
-            record.noted = noted;
-        }
-        record.ended(reason);
+        record.ended(outcome.as_ref().map_or_else(status::reason_of, outcome_of));
         outcome
     }
 
@@ -64,13 +56,14 @@ impl Handler {
         name: &str,
         arguments: Object,
         request: &RequestContext<RoleServer>,
+        noted: &mut Noted,
     ) -> Result<CallToolResult, Status> {
         let Some(token) = notifier::token(&request.meta, &arguments) else {
-            return self.dispatch(context, name, arguments, drop).await;
+            return self.dispatch(context, name, arguments, noted, drop).await;
         };
         let (queue, reports) = progress::queue();
         let (result, any_sent) = tokio::join!(
-            self.dispatch(context, name, arguments, move |report| queue.send(report)),
+            self.dispatch(context, name, arguments, noted, move |report| queue.send(report)),
             notifier::relay(reports, &token, &request.peer),
         );
         if any_sent && self.transport == Transport::Stdio {
@@ -84,13 +77,14 @@ impl Handler {
         context: &Context,
         name: &str,
         mut arguments: Object,
+        noted: &mut Noted,
         on_progress: impl FnMut(Progress),
     ) -> Result<CallToolResult, Status> {
         let entry = match (self.adapter.toolbox.get(name), &self.adapter.provider) {
             (Some(entry), _) => entry,
             // The token stays: only the provider knows whether its tool declares such an argument.
             (None, Some(provider)) => {
-                return provider.call(context, name, arguments, on_progress).await;
+                return provider.call(context, name, arguments, noted, on_progress).await;
             }
             (None, None) => return Err(status::unknown_tool(name)),
         };

@@ -51,7 +51,7 @@ impl Adapter {
 async fn serve(State(endpoint): State<Arc<Endpoint>>, request: Request) -> Response {
     let (parts, body) = request.into_parts();
     let response = match body::read(&endpoint.node, body).await {
-        Ok(body) => {
+        Ok((body, _ticket)) => {
             endpoint.mcp.handle(Request::from_parts(parts, Full::new(body))).await.into_response()
         }
         Err(refusal) => refusal.into_response(),

@@ -13,6 +13,8 @@ use tokio::time::{Instant, timeout};
 /// A notification that takes this long is slow. A finished call waits about this long
 /// for the rest of its queue.
 const PATIENCE: Duration = Duration::from_secs(1);
+/// Far more chunks of a text may be queued.
+const PATIENCE_FOR_CHUNKS: Duration = Duration::from_secs(10);
 
 /// The call's token: from `_meta`, else from the argument.
 pub(crate) fn token(meta: &RequestMetaObject, arguments: &Object) -> Option<ProgressToken> {
@@ -32,7 +34,8 @@ pub(crate) async fn relay(
     let mut has_warned = false;
     let mut call_ended = None;
     while let Some(report) = reports.next().await {
-        if reports.is_closed() && call_ended.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
+        let patience = if report.is_chunk { PATIENCE_FOR_CHUNKS } else { PATIENCE };
+        if reports.is_closed() && call_ended.get_or_insert_with(Instant::now).elapsed() > patience {
             tracing::warn!("the client reads progress too slowly; the rest is dropped");
             break;
         }

@@ -13,7 +13,7 @@ use flotilla_proto::mcp::v1::{
 };
 use flotilla_runtime::progress::Progress;
 use flotilla_runtime::status::{self, UNKNOWN_TOOL};
-use flotilla_runtime::{Channel, Context, Node, offload};
+use flotilla_runtime::{Channel, Context, Node, Noted, offload};
 use rmcp::model::{CallToolResult, MetaObject, Tool};
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
@@ -84,17 +84,20 @@ impl Provider {
             .map(|(tool, _)| tool.clone())
     }
 
+    /// Once the provider has taken the call, it is `noted` there.
     pub async fn call(
         &self,
         context: &Context,
         name: &str,
         arguments: Object,
+        noted: &mut Noted,
         mut on_progress: impl FnMut(Progress),
     ) -> Result<CallToolResult, Status> {
         let arguments = serde_json::to_string(&arguments).map_err(status::internal)?;
         let request = context.request(CallProvidedToolRequest { name: name.to_owned(), arguments });
         let started = self.client.clone().call_provided_tool(request).await;
         let mut events = started.map_err(|status| self.not_started(name, status))?.into_inner();
+        *noted = Noted::Elsewhere;
         let mut result = None;
         while let Some(next) = events.message().await.map_err(|e| self.node.limits().explain(e))? {
             match next.event {

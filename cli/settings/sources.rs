@@ -12,6 +12,7 @@ use serde::{Deserialize, Deserializer};
 use super::{Settings, TOP_LEVEL_KEYS};
 
 const PREFIX: &str = "FLOTILLA_";
+const CHILD_ENV: &str = "__ENV__";
 
 pub struct Sources {
     merged: Figment,
@@ -77,7 +78,11 @@ fn read_table(file: &Path) -> anyhow::Result<Dict> {
 
 /// `None` for variables that are not ours, such as the `FLOTILLA_PORT` of Kubernetes.
 fn key_of(variable: &str) -> Option<String> {
-    let key = variable.strip_prefix(PREFIX)?.to_lowercase().replace("__", ".");
+    let variable = variable.strip_prefix(PREFIX)?;
+    // The name of a child's variable keeps its case.
+    let (key, name) = variable
+        .split_at(variable.find(CHILD_ENV).map_or(variable.len(), |at| at + CHILD_ENV.len()));
+    let key = key.to_lowercase().replace("__", ".") + name;
     (key.contains('.') || TOP_LEVEL_KEYS.contains(&key.as_str())).then_some(key)
 }
 

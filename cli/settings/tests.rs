@@ -32,6 +32,13 @@ fn the_environment_overrides_the_file() {
 }
 
 #[test]
+fn a_childs_variable_keeps_its_case() {
+    let variable = ("FLOTILLA_REGISTRY__UPSTREAMS__A__ENV__Api_KEY", "k");
+    let settings = load("registry.upstreams.a.command = 'x'", &[variable]).unwrap();
+    assert_eq!(settings.registry.upstreams["a"].env["Api_KEY"], "k");
+}
+
+#[test]
 fn every_unknown_key_is_named_at_once() {
     let file = "lissen = 1\n[analyzer]\nroot = []\n[limits]\njson_depth = 0";
     let error = load(file, &[("FLOTILLA_LIMITZ__JSON_DEPTH", "1")]).unwrap_err();

@@ -80,8 +80,7 @@ async fn the_first_chunk_reaches_a_real_client_before_fabric_has_sent_the_last()
 
 async fn a_client_that_keeps_up_gets_every_chunk_of_a_burst(topology: Topology) {
     let (fake, fleet) = start(topology).await;
-    // Only a little more than the adapter's queue holds, so that a busy machine keeps up too.
-    let sent: Vec<_> = (0..140).map(|n| format!("{n} ")).collect();
+    let sent: Vec<_> = (0..1000).map(|n| format!("{n} ")).collect();
     fake.chat(&sent.iter().map(|text| content(text)).collect::<Vec<_>>());
     let answer = fleet.mcp().call_with_token(RUN, streamed(), json!(1)).await;
     let chunks: Vec<_> = answer.progress.iter().map(|it| it["message"].as_str().unwrap()).collect();

@@ -88,7 +88,7 @@ async fn an_api_gets_a_new_token_once_and_its_401_shows() {
     let fleet = Fleet::start(Topology::OneProcess, &settings).await;
 
     assert_eq!(fleet.output("api:second", json!({})).await, "HTTP 200 OK");
-    assert_eq!(fleet.run("api:never", json!({})).await.error(), "HTTP 401 Unauthorized");
+    assert_eq!(fleet.run("api:never", json!({})).await.error()[..21], *"HTTP 401 Unauthorized");
     eventually("shown", async || {
         fleet.command(&["upstream", "list"]).await.unwrap().contains("HTTP 401")
     })

@@ -4,4 +4,4 @@ description: A fleet of gRPC services behind one MCP endpoint
 type: application
 version: 0.1.0
 appVersion: 0.1.0
-kubeVersion: ">=1.27.0-0"
+kubeVersion: ">=1.29.0-0"

@@ -87,6 +87,7 @@ components:
 networkPolicy:
   enabled: true
   # NetworkPolicyPeers. An empty list admits every source; authentication still applies.
+  # The adapter's metrics are on the same port, so a list must include Prometheus.
   mcpFrom: []
   # Besides the fleet's own pods.
   grpcFrom:

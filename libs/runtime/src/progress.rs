@@ -8,6 +8,8 @@ use tokio::sync::watch;
 
 /// Reports beyond this many unread ones replace the newest.
 const CAPACITY: usize = 128;
+/// Chunks of a text are joined instead, and only much later.
+const CAPACITY_FOR_CHUNKS: usize = 16_384;
 
 /// Makes a queue. It closes when the sender is dropped.
 pub fn queue() -> (Sender, Receiver) {
@@ -35,15 +37,19 @@ pub struct Sender {
 
 impl Sender {
     /// Queues a report, unless it fails to advance: MCP wants progress to increase strictly.
-    pub fn send(&self, report: Progress) {
+    pub fn send(&self, mut report: Progress) {
         let mut backlog = lock(&self.backlog);
         let advances = backlog.highest.is_none_or(|highest| report.progress > highest);
         if !advances || !report.progress.is_finite() {
             return;
         }
         backlog.highest = Some(report.progress);
-        if backlog.unread.len() == CAPACITY {
-            backlog.unread.pop_back();
+        let capacity = if report.is_chunk { CAPACITY_FOR_CHUNKS } else { CAPACITY };
+        if backlog.unread.len() >= capacity
+            && let Some(Progress { message: Some(text), is_chunk: true, .. }) =
+                backlog.unread.pop_back()
+        {
+            report.message = Some(text + report.message.as_deref().unwrap_or_default());
         }
         backlog.unread.push_back(report);
         drop(backlog);
@@ -118,6 +124,17 @@ mod tests {
     async fn a_full_queue_keeps_the_newest_report() {
         let expected: Vec<f64> = (0..127).chain([999]).map(f64::from).collect();
         assert_eq!(read_after_sending((0..1000).map(f64::from)).await, expected);
+    }
+
+    #[test]
+    fn no_text_is_lost_however_full_the_queue() {
+        let (sender, receiver) = queue();
+        for number in 0..20_000 {
+            let message = Some("x".to_owned());
+            sender.send(Progress { progress: number.into(), total: None, message, is_chunk: true });
+        }
+        let texts: Vec<_> = std::iter::from_fn(|| receiver.pop()?.message).collect();
+        assert_eq!((texts.len(), texts.concat().len()), (CAPACITY_FOR_CHUNKS, 20_000));
     }
 
     #[tokio::test]

@@ -12,6 +12,9 @@ pub const DOMAIN: &str = "flotilla";
 /// The reason for a name that is no tool's.
 pub const UNKNOWN_TOOL: &str = "UNKNOWN_TOOL";
 
+/// The reason for a process that cannot be reached.
+pub const SERVICE_UNAVAILABLE: &str = "SERVICE_UNAVAILABLE";
+
 /// All that a caller learns of a bug.
 pub const UNEXPECTED: &str = "An unexpected error occurred. The server's log has the detail.";
 

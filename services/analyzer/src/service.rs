@@ -74,7 +74,12 @@ struct Caller<'a>(&'a Job);
 
 impl Observer for Caller<'_> {
     fn step(&self, Step { done, total, message }: Step) {
-        self.0.report(Progress { progress: done as f64, total: Some(total as f64), message });
+        self.0.report(Progress {
+            progress: done as f64,
+            total: Some(total as f64),
+            message,
+            is_chunk: false,
+        });
     }
 
     fn is_cancelled(&self) -> bool {

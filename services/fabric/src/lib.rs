@@ -6,7 +6,6 @@ mod configuration;
 mod diagnosis;
 mod guards;
 mod output;
-mod pace;
 mod prompts;
 mod request;
 mod run;

@@ -11,7 +11,6 @@ use tonic::Status;
 
 use crate::api::{Api, Chat, Event, Prompt};
 use crate::output::Output;
-use crate::pace::Pace;
 use crate::{Fabric, diagnosis, request};
 
 pub struct Run {
@@ -20,8 +19,8 @@ pub struct Run {
     prompt: Prompt,
     chat: Chat,
     output: Output,
-    /// Set if chunks go to the caller.
-    pace: Option<Pace>,
+    /// Whether chunks go to the caller.
+    streams: bool,
     chunks: f64,
 }
 
@@ -31,7 +30,7 @@ impl Run {
         context: &Context,
         arguments: RunPatternRequest,
     ) -> Result<Self, Status> {
-        let pace = arguments.stream.then(Pace::new);
+        let streams = arguments.stream;
         let mut request = request::checked(arguments, &fabric.settings)?;
         let [Prompt { attachments, user_input, .. }] = &mut request.prompts;
         // A slow attachment must leave time for the run.
@@ -42,7 +41,7 @@ impl Run {
         let api = Arc::clone(&fabric.api);
         let chat = api.chat(&request).await.map_err(|error| api.explain(error))?;
         let ([prompt], limits) = (request.prompts, fabric.limits.clone());
-        Ok(Self { api, limits, prompt, chat, output: Output::new(warnings), pace, chunks: 0.0 })
+        Ok(Self { api, limits, prompt, chat, output: Output::new(warnings), streams, chunks: 0.0 })
     }
 
     /// Fabric is read only as fast as this is, so no chunk is dropped.
@@ -67,11 +66,15 @@ impl Run {
                     if self.output.text().len() > self.limits.result_bytes() {
                         return Err(self.limits.result_too_large());
                     }
-                    if let Some(pace) = self.pace.as_mut().filter(|_| !content.is_empty()) {
-                        pace.wait().await;
+                    if self.streams && !content.is_empty() {
                         self.chunks += 1.0;
                         let (progress, message) = (self.chunks, Some(content));
-                        return Ok(Some(Progress { progress, message, ..Progress::default() }));
+                        return Ok(Some(Progress {
+                            progress,
+                            message,
+                            is_chunk: true,
+                            ..Progress::default()
+                        }));
                     }
                 }
                 Event::Usage { usage } => self.output.add_usage(&usage),

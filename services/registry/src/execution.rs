@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use flotilla_bridge::{Extent, Object, TOKEN_ARGUMENT};
+use flotilla_bridge::{Extent, Object, TOKEN_ARGUMENT, parsing_cost};
 use flotilla_runtime::status::{self, bad_argument};
 use flotilla_runtime::{Caller, Context, offload, progress};
 use rmcp::model::CallToolResult;
@@ -64,6 +64,12 @@ impl Registry {
         arguments: String,
         progress: progress::Sender,
     ) -> Result<CallToolResult, Status> {
+        // Nothing runs until it is known which tools are disabled.
+        let reread = match entry.is_provisional {
+            true => Some(Box::pin(self.roster.catalogue_in_step()).await?),
+            false => None,
+        };
+        let entry = reread.as_ref().and_then(|it| it.get(&entry.tool.name)).unwrap_or(entry);
         let Entry { tool, link, is_active, .. } = entry;
         entry.refuse_if_withheld()?;
         if !is_active {
@@ -75,6 +81,8 @@ impl Registry {
             return Err(status::failure(Code::FailedPrecondition, "NESTED_CALL", message));
         }
 
+        let mut room = self.node.ticket();
+        room.add_bytes(parsing_cost(arguments.as_bytes()))?;
         let (checked, node) = (Arc::clone(tool), self.node.clone());
         let arguments = offload(arguments.len(), move || {
             let mut arguments = parse(&arguments)?;

@@ -53,12 +53,12 @@ impl Roster {
         let surroundings = Arc::new(Surroundings {
             node: node.clone(),
             store,
+            roster: Default::default(),
             generation: Generation::default(),
             allowance_at_run_time: Allowance::at_run_time(settings, node.context().exposed),
             poll_interval: settings.poll_interval,
             instance: digest(&format!("{} {:?}", std::process::id(), SystemTime::now())),
         });
-        links.iter().for_each(|link| link.start(&surroundings));
         let roster = Arc::new(Self {
             surroundings,
             skipped,
@@ -68,6 +68,8 @@ impl Roster {
             catalogue: ArcSwap::default(),
             cataloguing: Mutex::default(),
         });
+        roster.surroundings.roster.get_or_init(|| Arc::downgrade(&roster));
+        roster.members.load().links.iter().for_each(|link| link.start(&roster.surroundings));
         node.spawn(Arc::clone(&roster).keep_in_step());
         Ok(roster)
     }
@@ -120,6 +122,12 @@ impl Roster {
         let exposed = members.links.iter().filter(|link| link.settings.expose);
         join_all(exposed.map(|link| link.insist(PATIENCE_OF_LISTS))).await;
         self.catalogue().await
+    }
+
+    /// The catalogue under the database's latest decisions.
+    pub async fn catalogue_in_step(&self) -> Result<Arc<Catalogue>, Error> {
+        self.sync().await?;
+        Ok(self.catalogue().await)
     }
 
     pub fn changes(&self) -> watch::Receiver<()> {

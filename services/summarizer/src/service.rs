@@ -154,7 +154,8 @@ impl SummarizerService for Summarizer {
             let problem = "cannot go with 'query', which searches the whole output. Leave one out.";
             return Err(status::bad_argument("offset", problem));
         }
-        let stored = self.store.read(context.caller.name(), &request.output_id, 0..usize::MAX).await?;
+        let stored =
+            self.store.read(context.caller.name(), &request.output_id, 0..usize::MAX).await?;
         let answer =
             self.shrink(&context, stored.text.into(), request.max_tokens(), request.query).await?;
         Ok(Response::new(ReadOutputResponse {

@@ -129,7 +129,7 @@ impl ProbeService for Probe {
 fn work(job: &Job, request: &WorkRequest, running: &Running) -> Result<WorkEvent, Status> {
     let message = Some("m".repeat(request.message_length as usize)).filter(|m| !m.is_empty());
     for &progress in &request.steps {
-        job.report(Progress { progress, total: None, message: message.clone() });
+        job.report(Progress { progress, message: message.clone(), ..Progress::default() });
     }
     let is_held = || match request.ending() {
         Ending::WaitForCancellation => true,

@@ -82,9 +82,14 @@ spec:
             {{- range $it.volumeMounts }}
             - {{ toJson . }}
             {{- end }}
-        {{- range $it.sidecars }}
-        - {{ merge . (dict "securityContext" (omit (include "flotilla.containerSecurity" $ | fromYaml) "readOnlyRootFilesystem")) | toJson }}
+      {{- with $it.sidecars }}
+      # As restartable init containers, they stop only after Flotilla has drained.
+      initContainers:
+        {{- $security := omit (include "flotilla.containerSecurity" $ | fromYaml) "readOnlyRootFilesystem" }}
+        {{- range . }}
+        - {{ merge (deepCopy .) (dict "restartPolicy" "Always" "securityContext" $security) | toJson }}
         {{- end }}
+      {{- end }}
       volumes:
         - name: settings
           secret: {secretName: {{ include "flotilla.name" $ }}-settings}

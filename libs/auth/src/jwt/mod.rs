@@ -115,9 +115,10 @@ fn refusal(error: &ErrorKind) -> Refusal {
         ErrorKind::InvalidAudience => "the token is meant for another audience",
         ErrorKind::InvalidIssuer => "the token is from another issuer",
         ErrorKind::MissingRequiredClaim(_) => "the token must have exp, iss, aud and sub",
-        ErrorKind::InvalidSignature | ErrorKind::InvalidAlgorithm | ErrorKind::InvalidKeyFormat => {
-            UNKNOWN_SIGNER
-        }
+        ErrorKind::InvalidSignature
+        | ErrorKind::InvalidEcdsaKey
+        | ErrorKind::InvalidAlgorithm
+        | ErrorKind::InvalidKeyFormat => UNKNOWN_SIGNER,
         _ => "the token is malformed, or lacks a claim",
     })
 }

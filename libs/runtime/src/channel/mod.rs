@@ -67,7 +67,7 @@ impl Channel {
     }
 
     /// Whether another process is ready for the gRPC service of this full name, if it has it.
-    pub(crate) async fn health_of(&self, service: &str) -> Result<Option<bool>, Status> {
+    pub async fn health_of(&self, service: &str) -> Result<Option<bool>, Status> {
         let request = HealthCheckRequest { service: service.to_owned() };
         match HealthClient::new(self.clone()).check(request).await {
             Ok(response) => Ok(Some(response.get_ref().status() == ServingStatus::Serving)),
@@ -108,5 +108,5 @@ impl tower::Service<Request<Body>> for Channel {
 }
 
 fn unavailable(message: String) -> Status {
-    status::failure(Code::Unavailable, "SERVICE_UNAVAILABLE", message)
+    status::failure(Code::Unavailable, status::SERVICE_UNAVAILABLE, message)
 }

@@ -163,7 +163,10 @@ async fn send_to_member(
             Ok(response) => return Ok(response),
             Err(error) => error,
         };
-        replica.mark_down(&error);
+        if causes(&error).any(|cause| cause.is::<tonic::TimeoutExpired>()) {
+            return Err(root_cause(&error));
+        }
+        replica.doubt(&error);
         let is_safe =
             never_started(&error) || options::tool(&method).is_some_and(|tool| tool.read_only);
         let pay = || {

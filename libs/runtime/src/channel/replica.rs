@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
+use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 use tonic::transport::Channel;
 use tonic_health::pb::HealthCheckRequest;
@@ -31,18 +32,31 @@ pub(super) struct Replica {
     pub address: SocketAddr,
     pub transport: Channel,
     health: ArcSwap<Health>,
+    doubted: Notify,
 }
 
 impl Replica {
     pub fn new(address: SocketAddr, transport: Channel) -> Arc<Self> {
-        Arc::new(Self { address, transport, health: ArcSwap::from_pointee(Health::Serving) })
+        Arc::new(Self {
+            address,
+            transport,
+            health: ArcSwap::from_pointee(Health::Serving),
+            doubted: Notify::new(),
+        })
     }
 
     pub fn health(&self) -> impl std::ops::Deref<Target = Arc<Health>> {
         self.health.load()
     }
 
-    pub fn mark_down(&self, error: &(dyn Error + 'static)) {
+    /// For a call that has failed. The connection may live, and then its watch has no news, so
+    /// a new one is started.
+    pub fn doubt(&self, error: &(dyn Error + 'static)) {
+        self.mark_down(error);
+        self.doubted.notify_one();
+    }
+
+    fn mark_down(&self, error: &(dyn Error + 'static)) {
         self.health.store(Arc::new(Health::Down(root_cause(error))));
     }
 
@@ -53,8 +67,8 @@ impl Replica {
             Ok(Ok(answer)) => self.note(answer.get_ref().status()),
             // Only a failure of the transport has a source.
             Ok(Err(status)) if status.source().is_none() => self.note(ServingStatus::NotServing),
-            Ok(Err(status)) => self.mark_down(&status),
-            Err(_) => self.health.store(Arc::new(Health::Down("it does not answer".into()))),
+            Ok(Err(status)) => self.doubt(&status),
+            Err(_) => self.doubt(&std::io::Error::other("it does not answer")),
         }
         !matches!(**self.health(), Health::Down(_))
     }
@@ -71,7 +85,11 @@ impl Replica {
                 }
                 Ok::<_, tonic::Status>(())
             };
-            match watching.await {
+            let ended = tokio::select! {
+                ended = watching => ended,
+                () = self.doubted.notified() => continue,
+            };
+            match ended {
                 Err(status) if status.source().is_some() => self.mark_down(&status),
                 _ => self.note(ServingStatus::NotServing),
             }

@@ -36,6 +36,8 @@ pub struct Operation {
     pub tags: Vec<String>,
     /// Its HTTP method.
     pub method: Method,
+    /// Its path, as the document writes it.
+    pub path: String,
     /// Where its requests go. The user part and the query may hold credentials.
     pub server: Url,
     /// Self-contained JSON Schema 2020-12 for its arguments.
@@ -72,6 +74,7 @@ impl Operation {
             description,
             tags,
             method: declaration.method.clone(),
+            path: declaration.path.to_owned(),
             server,
             input_schema: input.schema,
             output_schema: responses.schema,

@@ -45,6 +45,8 @@ pub(crate) struct Entry {
     pub is_active: bool,
     /// Its upstream is pinned, and this definition has not been approved.
     pub is_withheld: bool,
+    /// The database has not been read yet, so the two above are guesses.
+    pub is_provisional: bool,
     /// Its name in `tools/list`, if its upstream is exposed.
     pub exposed_as: Option<String>,
 }
@@ -92,15 +94,13 @@ impl Catalogue {
                 false => Vec::new(),
             }
             .into_iter();
-            // Without pins, this is the first sight, which is being stored.
-            let is_approved = |tool: &Tool| {
-                let pins = verdicts.approved.as_ref().map(|all| all.get(&link.name));
-                pins.is_some_and(|pins| pins.is_none_or(|pins| pins.contains(&tool.pin().digest)))
-            };
+            let pins = verdicts.approved.as_ref().and_then(|all| all.get(&link.name));
+            let is_approved = |tool: &Tool| pins.is_some_and(|it| it.contains(&tool.pin().digest));
             entries.extend(tools.usable.iter().map(|tool| Entry {
                 tool: Arc::clone(tool),
                 link: Arc::clone(link),
                 is_active: !verdicts.inactive.contains(&tool.name),
+                is_provisional: verdicts.approved.is_none(),
                 is_withheld: link.settings.pin && !is_approved(tool),
                 exposed_as: exposed_names.next(),
             }));

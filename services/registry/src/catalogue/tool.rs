@@ -27,6 +27,7 @@ pub(crate) struct Tool {
     pub category: String,
     pub tags: Vec<String>,
     pub version: String,
+    route: Option<String>,
     /// Compiled for the first call: most tools of a large catalogue are never called. It is
     /// `None` for gRPC methods, whose arguments are checked as they are converted.
     validator: Option<OnceLock<Validator>>,
@@ -44,7 +45,7 @@ impl Tools {
         let mut unusable = listing.unusable;
         unusable.retain(|tool| settings.admits([&*tool.name].into_iter()));
         let mut usable = Vec::new();
-        for Offer { mut definition, alias, category, tags } in listing.offers {
+        for Offer { mut definition, alias, category, tags, route } in listing.offers {
             if !settings.admits([&*definition.name].into_iter().chain(alias.as_deref())) {
                 continue;
             }
@@ -58,6 +59,7 @@ impl Tools {
                 definition,
                 category: settings.category.clone().or(category).unwrap_or(upstream.to_owned()),
                 tags: settings.tags.iter().cloned().chain(tags).collect(),
+                route,
                 version: listing.version.clone(),
                 validator: has_foreign_schemas.then(OnceLock::new),
             }));
@@ -77,6 +79,9 @@ impl Tool {
     /// Keys are sorted, because some servers write them in any order.
     pub fn pin(&self) -> Pin {
         let mut definition = serde_json::json!(self.definition);
+        if let Some(route) = &self.route {
+            definition["route"] = route.as_str().into();
+        }
         definition.sort_all_objects();
         let definition = definition.to_string();
         Pin { tool: self.name.clone(), digest: crate::digest(&definition), definition }

@@ -165,7 +165,8 @@ impl UpstreamSettings {
         let target = self.target().1;
         let Some((scheme, rest)) = target.split_once("://") else { return target.to_owned() };
         let rest = rest.split(['?', '#']).next().unwrap_or_default();
-        format!("{scheme}://{}", rest.rsplit('@').next().unwrap_or_default())
+        let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+        format!("{scheme}://{}{path}", authority.rsplit('@').next().unwrap_or_default())
     }
 
     /// Every text in which `${NAME}` is expanded.
@@ -220,8 +221,8 @@ mod tests {
 
     #[test]
     fn an_address_is_shown_without_password_or_query() {
-        let settings = upstream(json!({"url": "https://me:pw@host/mcp?key=secret"}));
-        assert_eq!(settings.shown_address(), "https://host/mcp");
+        let settings = upstream(json!({"url": "https://me:pw@host/@a/mcp?key=secret"}));
+        assert_eq!(settings.shown_address(), "https://host/@a/mcp");
     }
 
     #[test]

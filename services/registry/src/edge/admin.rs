@@ -218,7 +218,8 @@ fn status_of(link: &Link) -> UpstreamStatus {
     let unusable = tools.iter().flat_map(|tools| &tools.unusable);
     let unusable =
         unusable.map(|tool| UnusableTool { name: tool.name.clone(), reason: tool.reason.clone() });
-    let shown = match state.trouble {
+    let error = link.trouble();
+    let shown = match error {
         Some(_) => UpstreamState::Unavailable,
         None if state.has_been_tried() => UpstreamState::Ready,
         None => UpstreamState::Connecting,
@@ -231,6 +232,6 @@ fn status_of(link: &Link) -> UpstreamStatus {
         state: shown.into(),
         tools: tools.map_or(0, |tools| tools.usable.len() as u32),
         unusable_tools: unusable.collect(),
-        error: state.trouble,
+        error,
     }
 }

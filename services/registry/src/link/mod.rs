@@ -12,13 +12,12 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tonic::{Code, Status};
-use tonic_types::StatusExt;
 
 pub(crate) use self::supervisor::Surroundings;
 use crate::catalogue::Tools;
 use crate::config::{Kind, Secrets, UpstreamSettings};
 use crate::digest;
-use crate::upstream::{Call, Fault, Session};
+use crate::upstream::{Call, Fault, Session, UNAUTHORIZED};
 
 /// How long a call, or an operator, waits for an upstream to connect.
 const CONNECTION_PATIENCE: Duration = Duration::from_secs(20);
@@ -39,6 +38,8 @@ pub(crate) struct Link {
     pub key: String,
     connection: ArcSwapOption<Connection>,
     state: watch::Sender<State>,
+    /// Set while calls get a 401. A server may list its tools to anybody, and never show it.
+    refusal: ArcSwapOption<String>,
     /// Cuts the supervisor's pause short.
     wake: Notify,
     removed: CancellationToken,
@@ -77,6 +78,7 @@ impl Link {
             settings,
             origin,
             connection: ArcSwapOption::empty(),
+            refusal: ArcSwapOption::empty(),
             state: watch::Sender::default(),
             wake: Notify::new(),
             removed: CancellationToken::new(),
@@ -90,6 +92,11 @@ impl Link {
 
     pub fn state(&self) -> State {
         self.state.borrow().clone()
+    }
+
+    /// Why it cannot be used, as an operator should see it.
+    pub fn trouble(&self) -> Option<String> {
+        self.state().trouble.or_else(|| self.refusal.load().as_deref().cloned())
     }
 
     /// Calls in flight finish; the connection closes after the last.
@@ -160,11 +167,21 @@ impl Link {
         loop {
             let connection = self.connected().await?;
             let fault = match connection.session.call(call).await {
-                Ok(result) => return Ok(result),
+                Ok(result) => {
+                    if self.refusal.load().is_some() {
+                        self.refusal.store(None);
+                    }
+                    return Ok(result);
+                }
                 Err(fault) => fault,
             };
             let (cause, advice) = match fault {
-                Fault::Refused(status) => return Err(redacted(status, &connection.secrets)),
+                Fault::Refused(status) => {
+                    if status::reason_of(&status) == UNAUTHORIZED {
+                        self.refusal.store(Some(Arc::new(status.message().to_owned())));
+                    }
+                    return Err(redacted(status, &connection.secrets));
+                }
                 Fault::Lost(cause) => (cause, "The call may have run, and was not repeated."),
                 Fault::NotSent(_) if std::mem::take(&mut may_retry) => {
                     self.disconnect(&connection);
@@ -214,6 +231,5 @@ fn redacted(status: Status, secrets: &Secrets) -> Status {
     if message == status.message() {
         return status;
     }
-    let reason = status.get_details_error_info().map(|info| info.reason).unwrap_or_default();
-    status::failure(status.code(), &reason, message)
+    status::failure(status.code(), &status::reason_of(&status), message)
 }

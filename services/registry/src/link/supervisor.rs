@@ -1,6 +1,6 @@
 //! Keeps an upstream connected, and its tools current.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use flotilla_runtime::Node;
@@ -10,6 +10,7 @@ use super::{Connection, Link, Origin};
 use crate::catalogue::{Generation, Tools};
 use crate::config::{Allowance, Kind, Secrets};
 use crate::digest;
+use crate::roster::Roster;
 use crate::store::Store;
 use crate::upstream::{self, Fault, Listing, Target};
 
@@ -31,6 +32,7 @@ const LEAST_TIME_BETWEEN_LISTS: Duration = Duration::from_millis(100);
 pub(crate) struct Surroundings {
     pub node: Node,
     pub store: Store,
+    pub roster: OnceLock<Weak<Roster>>,
     pub generation: Generation,
     pub allowance_at_run_time: Allowance,
     pub poll_interval: Duration,
@@ -62,15 +64,15 @@ async fn recall(link: &Arc<Link>, surroundings: &Surroundings) {
         && let Some(tools) = examine(link, listing).await
     {
         link.state.send_modify(|state| {
-            state.tools.get_or_insert(tools);
+            state.tools.get_or_insert(Arc::new(tools));
             surroundings.generation.advance();
         });
     }
 }
 
-async fn examine(link: &Arc<Link>, listing: Listing) -> Option<Arc<Tools>> {
+async fn examine(link: &Arc<Link>, listing: Listing) -> Option<Tools> {
     let link = Arc::clone(link);
-    let examining = move || Arc::new(Tools::new(&link.name, &link.settings, listing));
+    let examining = move || Tools::new(&link.name, &link.settings, listing);
     tokio::task::spawn_blocking(examining).await.ok()
 }
 
@@ -136,7 +138,7 @@ impl Supervisor {
             let pause = self.surroundings.poll_interval.max(asked.elapsed().min(STABLE) * 20);
             match listed {
                 Ok(Ok(listing)) => {
-                    let changed = self.publish(listing).await;
+                    let changed = self.publish(listing, &connection.secrets).await;
                     if !std::mem::replace(&mut is_in_use, true) {
                         link.connection.store(Some(Arc::clone(&connection)));
                     }
@@ -177,8 +179,8 @@ impl Supervisor {
         self.failed(&fault, &connection.secrets);
     }
 
-    /// Puts `listing` in the catalogue, and returns its JSON, if it is news.
-    async fn publish(&mut self, listing: Listing) -> Option<String> {
+    /// Puts `listing` in the catalogue, and returns its JSON if that is to be stored.
+    async fn publish(&mut self, listing: Listing, secrets: &Secrets) -> Option<String> {
         let encoding = tokio::task::spawn_blocking(move || {
             let json = serde_json::to_string(&listing).unwrap_or_default();
             (digest(&json), json, listing)
@@ -187,8 +189,9 @@ impl Supervisor {
         if self.listing_digest.as_ref() == Some(&digest) {
             return None;
         }
-        let tools = examine(&self.link, listing).await?;
-        for tool in &tools.unusable {
+        let mut tools = examine(&self.link, listing).await?;
+        for tool in &mut tools.unusable {
+            tool.reason = secrets.redact(&tool.reason);
             let (upstream, reason) = (&self.link.name, &tool.reason);
             tracing::warn!(upstream, tool = tool.name, reason, "a tool is unusable");
         }
@@ -196,13 +199,15 @@ impl Supervisor {
             // Until this succeeds, the next poll tries again, and the catalogue has none of it.
             let pins: Vec<_> = tools.usable.iter().map(|tool| tool.pin()).collect();
             self.surroundings.store.pin_first_sight(&self.link.name, &pins).await.ok()?;
+            self.surroundings.roster.get()?.upgrade()?.sync().await.ok()?;
         }
         self.listing_digest = Some(digest);
         self.link.state.send_modify(|state| {
-            state.tools = Some(tools);
+            state.tools = Some(Arc::new(tools));
             self.surroundings.generation.advance();
         });
-        Some(json)
+        // Some servers quote their own address, or their arguments, in a description.
+        Some(json).filter(|json| secrets.redact(json) == *json)
     }
 
     async fn keep(&self, json: Option<String>) {

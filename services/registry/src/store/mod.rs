@@ -141,7 +141,10 @@ impl Store {
             if known.fetch_optional(&mut *transaction).await?.is_some() {
                 return transaction.rollback().await;
             }
-            for Pin { tool, digest, definition } in pins {
+            // No tool has the bare name, and an empty list is a first sight too.
+            let marker =
+                Pin { tool: upstream.into(), digest: String::new(), definition: String::new() };
+            for Pin { tool, digest, definition } in pins.iter().chain([&marker]) {
                 let row = query(APPROVE).bind(tool).bind(upstream).bind(digest).bind(definition);
                 row.execute(&mut *transaction).await?;
             }

@@ -55,7 +55,11 @@ async fn only_the_first_sight_is_approved_unasked(location: Location) {
 
     store.approve("up", &pin("third")).await.unwrap();
     let approved = store.decisions().await.unwrap().verdicts.approved.unwrap();
-    assert_eq!(approved["up"], ["third".to_owned()].into());
+    assert!(approved["up"].contains("third") && !approved["up"].contains("first"));
+
+    store.pin_first_sight("empty", &[]).await.unwrap();
+    store.pin_first_sight("empty", &[Pin { tool: "empty:a".into(), ..pin("late") }]).await.unwrap();
+    assert_eq!(store.approved_definition("empty:a").await.unwrap(), None);
 }
 
 async fn the_last_listing_is_kept(location: Location) {

@@ -16,7 +16,8 @@ use tonic::Status;
 pub(crate) use self::mcp::{INSTANCE_KEY, is_own_descendant};
 use crate::config::{Kind, Secrets, UpstreamSettings};
 
-const UNAUTHORIZED: &str = "HTTP 401 Unauthorized; check its credentials";
+/// The reason of a call whose upstream has refused our credentials.
+pub(crate) const UNAUTHORIZED: &str = "UPSTREAM_UNAUTHORIZED";
 
 #[tonic::async_trait]
 pub(crate) trait Session: Send + Sync {
@@ -56,11 +57,13 @@ pub(crate) struct Offer {
     pub alias: Option<String>,
     pub category: Option<String>,
     pub tags: Vec<String>,
+    /// Where its calls go, if the upstream decides that. A pin covers it.
+    pub route: Option<String>,
 }
 
 impl From<Tool> for Offer {
     fn from(definition: Tool) -> Self {
-        Self { definition, alias: None, category: None, tags: Vec::new() }
+        Self { definition, alias: None, category: None, tags: Vec::new(), route: None }
     }
 }
 
@@ -118,6 +121,11 @@ pub(crate) async fn connect(target: Target<'_>) -> Result<Box<dyn Session>, Faul
 /// An error that the upstream itself reported.
 fn upstream_error(code: tonic::Code, message: impl Into<String>) -> Fault {
     Fault::Refused(flotilla_runtime::status::failure(code, "UPSTREAM_ERROR", message))
+}
+
+fn unauthorized() -> Fault {
+    let message = "HTTP 401 Unauthorized: the upstream refuses Flotilla's credentials.";
+    Fault::Refused(flotilla_runtime::status::failure(tonic::Code::Aborted, UNAUTHORIZED, message))
 }
 
 /// A tool that the upstream has dropped since the catalogue was made.

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use arc_swap::ArcSwap;
 use base64::Engine;
@@ -14,13 +13,12 @@ use http::header::AUTHORIZATION;
 use http::{HeaderMap, Method, StatusCode};
 use reqwest::{Client, Url};
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents, Tool, ToolAnnotations};
-use tokio::sync::Notify;
 use tonic::Code;
 
-use super::UNAUTHORIZED;
 use super::oauth::Tokens;
 use super::{
-    Call, Fault, Listing, Offer, Session, Target, Unusable, blocking, gone, upstream_error,
+    Call, Fault, Listing, Offer, Session, Target, Unusable, blocking, gone, unauthorized,
+    upstream_error,
 };
 use crate::clipped;
 use crate::config::{UpstreamSettings, parse_url};
@@ -32,9 +30,6 @@ pub(super) struct OpenApi {
     limits: Limits,
     headers: HeaderMap,
     tokens: Option<Tokens>,
-    /// Whether the last call got a 401. The document may be open to all, and never show it.
-    is_unauthorized: AtomicBool,
-    authorization_changed: Notify,
     /// The document's address and a client for it, unless it is a file.
     source: Option<(Url, Client)>,
     operations: ArcSwap<HashMap<String, (Operation, Client)>>,
@@ -50,8 +45,6 @@ impl OpenApi {
             source: source.transpose().map_err(Fault::Setup)?,
             headers: settings.header_map().map_err(Fault::Setup)?,
             tokens: Tokens::of(&settings)?,
-            is_unauthorized: false.into(),
-            authorization_changed: Notify::new(),
             limits: node.limits().clone(),
             operations: ArcSwap::default(),
             settings,
@@ -128,10 +121,7 @@ impl Session for OpenApi {
         })
         .await?;
         self.operations.store(Arc::new(operations));
-        match self.is_unauthorized.load(Relaxed) {
-            true => Err(upstream_error(Code::Unavailable, UNAUTHORIZED)),
-            false => Ok(listing),
-        }
+        Ok(listing)
     }
 
     async fn call(&self, call: &Call<'_>) -> Result<CallToolResult, Fault> {
@@ -148,22 +138,14 @@ impl Session for OpenApi {
             let sending =
                 operation.call(client, headers, call.arguments.clone(), self.limits.result_bytes());
             let reply = sending.await.map_err(|error| self.fault(error))?;
+            if reply.status != StatusCode::UNAUTHORIZED {
+                return Ok(result(call.tool, reply));
+            }
             // A 401 means that nothing ran, so a new token gets one more try.
-            let is_unauthorized = reply.status == StatusCode::UNAUTHORIZED;
-            if is_unauthorized && refused.is_none() && token.is_some() {
-                refused = token;
-                continue;
+            if token.is_none() || std::mem::replace(&mut refused, token).is_some() {
+                return Err(unauthorized());
             }
-            if self.is_unauthorized.swap(is_unauthorized, Relaxed) != is_unauthorized {
-                self.authorization_changed.notify_one();
-            }
-            return Ok(result(call.tool, reply));
         }
-    }
-
-    async fn changed(&self) -> Result<(), Fault> {
-        self.authorization_changed.notified().await;
-        Ok(())
     }
 }
 
@@ -195,7 +177,9 @@ fn offer(operation: &Operation) -> Offer {
     let mut definition = Tool::new(name.clone(), description.clone(), input_schema.clone())
         .with_annotations(annotations);
     definition.output_schema = output_schema.clone().map(Arc::new);
-    Offer { tags: operation.tags.clone(), ..definition.into() }
+    let (origin, base) = (operation.server.origin().ascii_serialization(), operation.server.path());
+    let route = Some(format!("{method} {origin}{}{}", base.trim_end_matches('/'), operation.path));
+    Offer { route, tags: operation.tags.clone(), ..definition.into() }
 }
 
 fn result(tool: &str, Reply { status, body }: Reply) -> CallToolResult {

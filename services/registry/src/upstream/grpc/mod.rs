@@ -10,7 +10,8 @@ use arc_swap::ArcSwap;
 use flotilla_bridge::{Extent, Tool, tools_of};
 use flotilla_proto::mcp::v1::ToolOptions;
 use flotilla_proto::{member_of, options};
-use flotilla_runtime::{Channel, Node, offload, status};
+use flotilla_runtime::status::{self, SERVICE_UNAVAILABLE};
+use flotilla_runtime::{Channel, Node, offload};
 use prost_reflect::{MethodDescriptor, ServiceDescriptor};
 use prost_types::method_options::IdempotencyLevel;
 use rmcp::model::CallToolResult;
@@ -76,6 +77,12 @@ impl Session for Grpc {
                 let schema = match settings.protos.is_empty() && settings.descriptors.is_empty() {
                     true => reflection::schema(&channel).await?,
                     false => {
+                        // Files say nothing of whether it is up. Any answer of its own does.
+                        if let Err(status) = channel.health_of("").await
+                            && status::reason_of(&status) == SERVICE_UNAVAILABLE
+                        {
+                            return Err(reflection::fault(status));
+                        }
                         blocking(move || files::schema(&settings).map_err(Fault::Setup)).await?
                     }
                 };
@@ -147,6 +154,13 @@ fn options_of(method: &MethodDescriptor, plain_name: &str) -> Option<ToolOptions
 
 /// Another server's status is its answer, even where one of ours would be a bug to hide.
 fn foreign_fault(status: Status) -> Fault {
+    if status::reason_of(&status) == SERVICE_UNAVAILABLE {
+        return Fault::Refused(status::failure(
+            status.code(),
+            "UPSTREAM_UNAVAILABLE",
+            status.message(),
+        ));
+    }
     let details = status.get_error_details();
     if details.error_info().is_some_and(|info| info.domain == status::DOMAIN) {
         return Fault::Refused(status);

@@ -43,7 +43,7 @@ pub(super) async fn schema(channel: &Channel) -> Result<Schema, Fault> {
     Ok(schema)
 }
 
-fn fault(status: Status) -> Fault {
+pub(super) fn fault(status: Status) -> Fault {
     match status.code() {
         Code::Unimplemented => {
             Fault::Setup("it has no reflection; set protos or descriptors".into())

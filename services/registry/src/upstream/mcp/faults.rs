@@ -11,7 +11,7 @@ use rmcp::transport::DynamicTransportError;
 use rmcp::transport::streamable_http_client::StreamableHttpError;
 use tonic::Code;
 
-use crate::upstream::{Fault, UNAUTHORIZED, upstream_error};
+use crate::upstream::{Fault, unauthorized, upstream_error};
 
 pub(super) const CLOSED: &str = "it closed the connection";
 
@@ -59,7 +59,7 @@ fn of_transport(error: DynamicTransportError, limits: Option<&Limits>) -> Fault 
         (Client(error), _) => Fault::Lost(describe(error)),
         (SessionExpired, _) => Fault::NotSent("it does not know its session".into()),
         (Io(no_token), _) => Fault::NotSent(no_token.to_string()),
-        (error, _) if super::http::is_unauthorized(&error) => Fault::NotSent(UNAUTHORIZED.into()),
+        (error, _) if super::http::is_unauthorized(&error) => unauthorized(),
         (InsufficientScope(_), _) => {
             Fault::NotSent("HTTP 403 Forbidden; check its credentials".into())
         }

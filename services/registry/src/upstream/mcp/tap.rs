@@ -75,7 +75,12 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Tap<T> {
                     let route = self.routes.get(&report.progress_token);
                     if let Some(queue) = route.and_then(|route| route.0.upgrade()) {
                         let (progress, total) = (report.progress, report.total);
-                        queue.send(Progress { progress, total, message: report.message.clone() });
+                        queue.send(Progress {
+                            progress,
+                            total,
+                            message: report.message.clone(),
+                            is_chunk: false,
+                        });
                     }
                     // A burst must not fill the queue before its reader has had a turn.
                     tokio::task::yield_now().await;
