@@ -4,6 +4,7 @@ ARG RUNTIME_IMAGE=gcr.io/distroless/cc-debian12:nonroot
 
 FROM ${BUILD_IMAGE} AS build
 ARG CARGO_TARGET_DIR=/cache/target
+ARG CARGO_PROFILE_RELEASE_LTO=thin
 WORKDIR /source
 COPY . .
 RUN --mount=type=cache,target=/cache \

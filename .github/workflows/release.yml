@@ -22,6 +22,7 @@ jobs:
       run: {shell: bash}
     env:
       PLATFORM: ${{ matrix.platform }}
+      CARGO_PROFILE_RELEASE_LTO: thin
     steps:
       - uses: actions/checkout@v5
       - run: rustup update stable --no-self-update

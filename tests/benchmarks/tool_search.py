@@ -2,6 +2,7 @@
 """How well and how fast `find_tools` finds, through the real binary. See docs/search.md."""
 
 import argparse
+import itertools
 import json
 import math
 import statistics
@@ -78,19 +79,23 @@ def latency(http: Http, queries: list[Any]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path)
-    parser.add_argument("sets", type=Path, nargs="+", help="the last one is also timed")
+    parser.add_argument("sets", type=Path, nargs="+", help="the last one's tools are timed")
     parser.add_argument("--serve", type=int, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.serve is not None:
         return serve(arguments.sets[0], arguments.serve)
 
-    runs = [(it, mode, 0, quality) for it in arguments.sets for mode in ("lexical", "hybrid")]
-    runs.append((arguments.sets[-1], "hybrid", TIMED_CATALOGUE, latency))
-    for folder, mode, size, measure in runs:
-        with over_http(arguments.binary, settings(folder, mode, size)) as http:
+    queries = {folder: read_lines(folder / "queries.jsonl") for folder in arguments.sets}
+    for folder, mode in itertools.product(queries, ("lexical", "hybrid")):
+        with over_http(arguments.binary, settings(folder, mode, 0)) as http:
             tools = wait_for(mode, http)
-            figures = measure(http, read_lines(folder / "queries.jsonl"))
-            print(f"{folder.name}, {tools} tools, {mode}: {figures}", flush=True)
+            print(f"{folder.name}, {tools} tools, {mode}: {quality(http, queries[folder])}")
+
+    largest = settings(arguments.sets[-1], "hybrid", TIMED_CATALOGUE)
+    with over_http(arguments.binary, largest) as http:
+        tools = wait_for("hybrid", http)
+        for folder in queries:
+            print(f"{folder.name}'s queries, {tools} tools: {latency(http, queries[folder])}")
 
 
 if __name__ == "__main__":

@@ -125,6 +125,16 @@ async fn a_tool_with_an_invalid_schema_is_the_only_one_lost() {
 }
 
 #[tokio::test]
+async fn an_upstreams_name_finds_its_tools() {
+    let server = with_tools([tool("search", "Looks for things")]).serve(0);
+    let settings = format!("registry.upstreams.github.url = '{}'", server.url());
+    let fleet = Fleet::start(Topology::OneProcess, &settings).await;
+    fleet.until_catalogued("github:search").await;
+    let found = fleet.mcp().call("find_tools", json!({"query": "github"})).await;
+    assert_eq!(names(&found.structured()["tools"]), ["github:search"]);
+}
+
+#[tokio::test]
 async fn without_a_model_search_is_lexical_and_its_result_stays_small() {
     let mut huge = tool("getWeather", &"Forecasts for a city. ".repeat(5000));
     huge["inputSchema"]["properties"] =

@@ -153,8 +153,14 @@ impl Finder {
         }
         let indexing = tokio::task::spawn_blocking(move || {
             let (tools, texts): (Vec<_>, Vec<_>) = findable(&catalogue).unzip();
-            let index = Index::new(texts.iter().map(|text: &String| Document {
-                text,
+            // An upstream's name finds its tools as a word. In their meaning, it would only
+            // make them all alike.
+            let with_upstream = |(tool, text): (&Arc<Tool>, &String)| {
+                format!("{} {text}", tool.name.split_once(':').map_or("", |(upstream, _)| upstream))
+            };
+            let words: Vec<_> = tools.iter().zip(&texts).map(with_upstream).collect();
+            let index = Index::new(words.iter().zip(&texts).map(|(words, text)| Document {
+                text: words,
                 embedding: embeddings.get(&digest(text)).cloned(),
             }));
             Arc::new(Indexed { catalogue, embeddings, tools, index })
@@ -168,6 +174,6 @@ fn findable(catalogue: &Catalogue) -> impl Iterator<Item = (Arc<Tool>, String)> 
     let is_own = |entry: &Entry| entry.link.kind() == Kind::Fleet && entry.tool.is_in("registry");
     catalogue.active("").filter(move |entry| !is_own(entry)).map(|Entry { tool, .. }| {
         let schema = tool.definition.schema_as_json_value();
-        (Arc::clone(tool), tool_text(&tool.name, tool.description(), &schema))
+        (Arc::clone(tool), tool_text(&tool.definition.name, tool.description(), &schema))
     })
 }
