@@ -94,8 +94,8 @@ def main() -> None:
     largest = settings(arguments.sets[-1], "hybrid", TIMED_CATALOGUE)
     with over_http(arguments.binary, largest) as http:
         tools = wait_for("hybrid", http)
-        for folder in queries:
-            print(f"{folder.name}'s queries, {tools} tools: {latency(http, queries[folder])}")
+        for folder, cases in queries.items():
+            print(f"{folder.name}'s queries, {tools} tools: {latency(http, cases)}")
 
 
 if __name__ == "__main__":
