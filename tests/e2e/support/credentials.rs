@@ -71,9 +71,10 @@ impl Secured {
     /// Each of `keys` is the arguments of `flotilla key new`. The scope `all` may use every tool.
     pub async fn start(topology: Topology, settings: &str, keys: &[&str]) -> Self {
         let issuer = Issuer::start();
+        // Fabric gets an address of ours too, because every RPC is called.
         let home = Home::new(&format!(
-            "{settings}\n[auth]\npolicy_file = 'policy.toml'\nfleet_secret = '{}'\n\
-             jwt = {{ issuer = '{}', audience = 'flotilla' }}",
+            "{settings}\n[auth]\npolicy_file = 'policy.toml'\nfleet_secret = '{0}'\n\
+             jwt = {{ issuer = '{1}', audience = 'flotilla' }}\n[fabric]\nurl = '{1}'",
             "s".repeat(32),
             issuer.server.url()
         ));
