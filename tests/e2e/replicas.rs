@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use serde_json::json;
 
-use crate::support::{Fleet, Http, Topology, Upstream, eventually};
+use crate::support::{Fleet, Home, Http, Topology, Upstream, eventually};
 
 in_both_topologies!(ten_times_the_limit_is_shed_and_the_fleet_recovers);
 
@@ -73,4 +73,31 @@ async fn a_lost_database_turns_only_its_own_process_unready() {
     let _link = relay(port);
     eventually("ready", async || readiness().await == 200).await;
     add().await.structured();
+}
+
+#[tokio::test]
+async fn a_small_request_of_very_many_values_is_refused_before_it_is_parsed() {
+    let fleet = Fleet::start(Topology::OneProcess, "limits.bytes_in_flight = '1 MiB'").await;
+    let status_with = async |value: serde_json::Value| {
+        let call = json!({"name": "get_stats", "arguments": {"x": value}});
+        fleet.mcp().post("tools/call", call).send().await.unwrap().status()
+    };
+    assert_eq!(status_with(json!(vec![0; 10_000])).await, 503);
+    assert_eq!(status_with(json!("0,".repeat(10_000))).await, 200);
+}
+
+#[tokio::test]
+async fn no_tool_runs_until_it_is_known_which_are_disabled() {
+    let upstream = Upstream::new(true);
+    let server = upstream.serve(0);
+    let home = Home::new(&format!("registry.upstreams.up.url = '{}'", server.url()));
+    std::fs::write(home.join("data"), "in the way").unwrap();
+    let fleet = Fleet::in_home(Topology::OneProcess, home).await;
+    assert!(
+        fleet.run("up:echo", json!({})).await.error().starts_with("The database is unavailable")
+    );
+    assert!(upstream.script().calls.is_empty());
+
+    std::fs::remove_file(fleet.home.join("data")).unwrap();
+    assert_eq!(fleet.output("up:echo", json!({})).await, json!({}));
 }

@@ -128,3 +128,17 @@ async fn a_pinned_tool_that_changes_is_withheld_until_it_is_approved() {
     assert_eq!(fleet.output("up:echo", json!({})).await, json!({}));
     assert!(fleet.run("up:new", json!({})).await.error().contains("withheld"));
 }
+
+#[tokio::test]
+async fn a_401_on_a_call_shows_until_a_call_succeeds() {
+    let upstream = Upstream::new(true);
+    let (fleet, _server) = Fleet::with_upstream(Topology::OneProcess, &upstream, "").await;
+    fleet.output("up:echo", json!({})).await;
+    upstream.script().required_authorization = Some("never".into());
+    assert!(fleet.run("up:echo", json!({})).await.error().starts_with("HTTP 401"));
+
+    upstream.script().required_authorization = None;
+    assert!(fleet.command(&["upstream", "refresh"]).await.unwrap().contains("HTTP 401"));
+    fleet.output("up:echo", json!({})).await;
+    assert!(fleet.command(&["upstream", "list"]).await.unwrap().contains("ready"));
+}
