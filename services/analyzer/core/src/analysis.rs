@@ -1,9 +1,14 @@
-//! What the analysis of a project returns.
+//! The usages of one project, and their totals.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
 
-use crate::{LogLevel, MethodType, Usage};
+use crate::job::Job;
+use crate::msbuild::{self, Project};
+use crate::pipeline::{self, Scanned};
+use crate::workspace::Depth;
+use crate::{Error, LogLevel, MethodType, Observer, Roots, Usage, logging};
 
 /// The usages of one project.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -33,10 +38,45 @@ pub struct Summary {
     pub average_parameters_per_usage: f64,
 }
 
+/// Lists the logging usages in a project's own source files.
+///
+/// Blocks until it is done. The work runs on threads of its own, so it needs little of the
+/// caller's stack, and a small analysis never queues behind a large one.
+///
+/// # Panics
+///
+/// If the operating system refuses to start a thread.
+pub fn analyze_project(
+    csproj: &Path,
+    roots: &Roots,
+    observer: &dyn Observer,
+) -> Result<Analysis, Error> {
+    if csproj.is_absolute() && !msbuild::is_csproj(csproj) {
+        return Err(Error::NotCsproj(csproj.to_owned()));
+    }
+    let job = Job::new(roots, observer);
+    let usages = pipeline::run(csproj, |csproj| {
+        let project = Project::evaluate(csproj, &job).map_err(|error| error.for_project(csproj))?;
+        let scanned = Scanned::new(vec![project], Depth::Usages, &job)?;
+        let by_file = scanned.examine(logging::usages_in)?;
+        scanned.finish()?;
+        Ok(by_file.into_iter().flatten().collect())
+    })?;
+    Ok(Analysis { usages, warnings: job.warnings() })
+}
+
 impl Analysis {
     /// Counts the usages.
     pub fn summary(&self) -> Summary {
-        let usages = || self.usages.iter();
+        Summary::of(self.usages.iter())
+    }
+}
+
+impl Summary {
+    /// Counts any usages.
+    pub fn of<'a>(usages: impl Iterator<Item = &'a Usage> + Clone) -> Self {
+        let usages = || usages.clone();
+        let total_usages = usages().count();
         let files: HashSet<_> = usages().map(|usage| &usage.location.file_path).collect();
         let event_ids: HashSet<_> = usages().filter_map(|usage| usage.event_id).collect();
         let parameters: usize = usages().map(|usage| usage.message_parameters.len()).sum();
@@ -46,14 +86,14 @@ impl Analysis {
             .max_by_key(|&(&level, &count)| (count, Reverse(level)))
             .map(|(&level, _)| level);
 
-        Summary {
-            total_usages: self.usages.len(),
+        Self {
+            total_usages,
             file_count: files.len(),
             method_type_counts: tally(usages().map(|usage| usage.method_type)),
             log_level_counts,
             most_common_log_level,
             unique_event_ids: event_ids.len(),
-            average_parameters_per_usage: parameters as f64 / self.usages.len().max(1) as f64,
+            average_parameters_per_usage: parameters as f64 / total_usages.max(1) as f64,
         }
     }
 }

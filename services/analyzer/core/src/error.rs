@@ -11,9 +11,26 @@ pub enum Error {
     #[error("the path must name a .csproj file, but `{}` does not", .0.display())]
     NotCsproj(PathBuf),
 
+    /// The path names neither a project, a solution nor a folder.
+    #[error("the path must name a .csproj, .sln or .slnx file, or a folder, but `{}` does not", .0.display())]
+    NotAnalyzable(PathBuf),
+
+    /// A solution or a folder has no C# project, or none that can be read.
+    #[error("`{}` holds no C# project that can be read{}", path.display(), first_cause(warnings))]
+    NoProjects {
+        /// The solution or the folder.
+        path: PathBuf,
+        /// Why its projects were skipped.
+        warnings: Vec<String>,
+    },
+
     /// Nothing exists at the path.
     #[error("project file not found: `{}`", .0.display())]
     NotFound(PathBuf),
+
+    /// Nothing exists where a solution or a folder should be.
+    #[error("`{}` does not exist", .0.display())]
+    Missing(PathBuf),
 
     /// The path names a folder, a device or the like.
     #[error("`{}` is not a file", .0.display())]
@@ -32,7 +49,20 @@ pub enum Error {
         reason: String,
     },
 
+    /// The solution file cannot be read, or is none.
+    #[error("cannot read the solution file `{}`: {reason}", path.display())]
+    InvalidSolution {
+        /// The solution file.
+        path: PathBuf,
+        /// What is wrong with it.
+        reason: String,
+    },
+
     /// The observer asked for the work to stop.
     #[error("the analysis was cancelled")]
     Cancelled,
+}
+
+fn first_cause(warnings: &[String]) -> String {
+    warnings.first().map(|warning| format!(" ({warning})")).unwrap_or_default()
 }

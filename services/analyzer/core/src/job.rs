@@ -7,12 +7,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use crate::limits::{self, Budget};
-use crate::{Error, Observer, Roots};
+use crate::{Error, Location, Observer, Roots};
 
 pub struct Job<'a> {
     pub roots: &'a Roots,
     pub folded_bytes: Budget,
-    observer: &'a dyn Observer,
+    pub parameter_bytes: Budget,
+    pub observer: &'a dyn Observer,
     cancelled: AtomicBool,
     warnings: Mutex<BTreeSet<String>>,
 }
@@ -22,6 +23,7 @@ impl<'a> Job<'a> {
         Self {
             roots,
             folded_bytes: Budget::new(limits::FOLDED_BYTES),
+            parameter_bytes: Budget::new(limits::PARAMETER_BYTES),
             observer,
             cancelled: AtomicBool::new(false),
             warnings: Mutex::default(),
@@ -44,8 +46,13 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
+    pub fn location(&self, path: &Path, (line, column): (u32, u32)) -> Location {
+        Location { file_path: self.roots.shown(path), line, column }
+    }
+
     /// Warnings are kept sorted, so that the result does not depend on which thread came first.
     pub fn warn(&self, path: &Path, problem: impl Display) {
+        let path = self.roots.shown(path);
         let mut warnings = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
         warnings.insert(format!("{:.1000}: {:.1000}", path.to_string_lossy(), problem.to_string()));
         if warnings.len() > limits::WARNINGS + 1 {
@@ -53,9 +60,9 @@ impl<'a> Job<'a> {
         }
     }
 
-    pub fn into_warnings(self) -> Vec<String> {
-        let warnings = self.warnings.into_inner().unwrap_or_else(PoisonError::into_inner);
-        let mut warnings = Vec::from_iter(warnings);
+    pub fn warnings(&self) -> Vec<String> {
+        let warnings = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut warnings = Vec::from_iter(warnings.iter().cloned());
         if let Some(first_omitted) = warnings.get_mut(limits::WARNINGS) {
             *first_omitted = "further warnings are left out".to_owned();
         }

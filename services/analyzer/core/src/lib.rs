@@ -7,26 +7,40 @@
 //! 3. `workspace` indexes those names, and parses a file when something in it is first needed.
 //! 4. `logging` examines the files that mention the library, and asks `binding` for the types and
 //!    constant values of what it finds there.
+//!
+//! [`analyze_project`] stops there. A [`survey`] does the same for many projects at once, learns
+//! more about each usage, and lets the `rules` judge them.
 
 mod analysis;
 mod binding;
 mod csharp;
 mod error;
+#[cfg(any(test, feature = "fuzzing"))]
+pub mod fuzzing;
+mod inputs;
 mod job;
 mod limits;
 mod logging;
 mod msbuild;
+mod parameter;
 mod pipeline;
 mod progress;
+mod replica;
 mod roots;
+mod rules;
+mod source_file;
+mod survey;
 #[cfg(test)]
 mod testing;
 mod usage;
 mod workspace;
 
-pub use analysis::{Analysis, Summary};
+pub use analysis::{Analysis, Summary, analyze_project};
 pub use error::Error;
-pub use pipeline::analyze_project;
+pub use inputs::{Input, inputs};
+pub use parameter::{Origin, Parameter};
 pub use progress::{Observer, Step};
 pub use roots::{RootError, Roots};
+pub use rules::{Finding, RULES, Rule, Severity};
+pub use survey::{DetailedUsage, Survey, SurveyedProject, survey};
 pub use usage::{Location, LogLevel, MethodType, Usage};

@@ -50,6 +50,12 @@ pub const CONSTANT_BYTES: usize = 64 * KIB;
 /// All the text that one analysis may fold from constants and report.
 pub const FOLDED_BYTES: usize = 256 * MIB;
 
+/// All that one survey may tell about parameters.
+pub const PARAMETER_BYTES: usize = 256 * MIB;
+/// How deep, and how many, properties are listed for one `[LogProperties]` parameter.
+pub const PROPERTY_DEPTH: usize = 8;
+pub const PROPERTIES: usize = 200;
+
 /// An allowance that many small pieces of work draw on.
 pub struct Budget(AtomicUsize);
 

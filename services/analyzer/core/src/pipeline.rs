@@ -1,4 +1,4 @@
-//! The phases of an analysis, in order.
+//! The phases that every analysis goes through, in order.
 
 use std::num::NonZero;
 use std::path::Path;
@@ -7,37 +7,21 @@ use std::thread;
 use rayon::prelude::*;
 
 use crate::job::Job;
-use crate::msbuild::{self, Project};
+use crate::msbuild::{self, LinkedProject, Project};
 use crate::progress::Progress;
 use crate::roots::normalize;
-use crate::workspace::{ProjectId, SourceFile, Workspace};
-use crate::{Analysis, Error, Observer, Roots, Usage, limits, logging};
+use crate::source_file::SourceFile;
+use crate::workspace::{Depth, File, ProjectId, Workspace};
+use crate::{Error, limits};
 
-/// Lists the logging usages in a project's own source files.
-///
-/// Blocks until it is done. The work runs on threads of its own, so it needs little of the
-/// caller's stack, and a small analysis never queues behind a large one.
-///
-/// # Panics
-///
-/// If the operating system refuses to start a thread.
-pub fn analyze_project(
-    csproj: &Path,
-    roots: &Roots,
-    observer: &dyn Observer,
-) -> Result<Analysis, Error> {
-    if !csproj.is_absolute() {
-        return Err(Error::NotAbsolute(csproj.to_owned()));
+/// Runs `work` on threads of its own, for the normal form of `path`.
+pub fn run<T: Send>(
+    path: &Path,
+    work: impl FnOnce(&Path) -> Result<T, Error> + Send,
+) -> Result<T, Error> {
+    if !path.is_absolute() {
+        return Err(Error::NotAbsolute(path.to_owned()));
     }
-    if !msbuild::is_csproj(csproj) {
-        return Err(Error::NotCsproj(csproj.to_owned()));
-    }
-    let job = Job::new(roots, observer);
-    let usages = workers().install(|| analyze(&normalize(csproj), &job, observer))?;
-    Ok(Analysis { usages, warnings: job.into_warnings() })
-}
-
-fn workers() -> rayon::ThreadPool {
     let cores = thread::available_parallelism().map_or(1, NonZero::get);
     rayon::ThreadPoolBuilder::new()
         .num_threads(cores.min(limits::WORKERS))
@@ -45,38 +29,86 @@ fn workers() -> rayon::ThreadPool {
         .thread_name(|index| format!("analyzer-{index}"))
         .build()
         .expect("the system should be able to start threads")
+        .install(|| work(&normalize(path)))
 }
 
-fn analyze(csproj: &Path, job: &Job, observer: &dyn Observer) -> Result<Vec<Usage>, Error> {
-    let project = Project::evaluate(csproj, job).map_err(|error| error.for_project(csproj))?;
-    job.checkpoint()?;
+/// Projects whose files have been scanned, with all that they refer to.
+pub struct Scanned<'a> {
+    /// Those that were asked for come first.
+    projects: Vec<LinkedProject>,
+    asked_for: usize,
+    /// `None` if nothing can log. The referenced projects' sources then need not even be read.
+    workspace: Option<Workspace<'a>>,
+    progress: Progress<'a>,
+    job: &'a Job<'a>,
+}
 
-    let progress = Progress::start(observer, project.sources.len());
-    let files = scan(&project, job, |file| {
-        if !file.may_log() {
-            // The others are parsed, which gives a more exact warning.
-            if let Some(flaw) = file.flaw() {
-                job.warn(&file.path, flaw);
+impl<'a> Scanned<'a> {
+    pub fn new(projects: Vec<Project>, depth: Depth, job: &'a Job<'a>) -> Result<Self, Error> {
+        job.checkpoint()?;
+        let asked_for = projects.len();
+        let total = projects.iter().map(|project| project.sources.len()).sum();
+        let progress = Progress::start(job.observer, total);
+        let on_scanned = |file: &SourceFile| {
+            if !file.may_log() {
+                // The others are parsed, which gives a more exact warning.
+                if let Some(flaw) = file.flaw() {
+                    job.warn(&file.path, flaw);
+                }
+                progress.file_done(&file.path);
             }
-            progress.file_done(&file.path);
-        }
-    })?;
-    let projects = msbuild::with_references(project, job);
+        };
+        let files = projects.par_iter().map(|project| scan(project, job, on_scanned));
+        let mut files: Vec<_> = files.collect::<Result<_, _>>()?;
+        let projects = msbuild::with_references(projects, job);
 
-    // Where nothing can log, the referenced projects' sources need not even be read.
-    let mut usages = Vec::new();
-    if files.iter().any(SourceFile::may_log) {
-        let mut files_by_project = vec![files];
-        for referenced in &projects[1..] {
-            files_by_project.push(scan(&referenced.project, job, |_| {})?);
+        let mut workspace = None;
+        if files.iter().flatten().any(SourceFile::may_log) {
+            for referenced in &projects[asked_for..] {
+                files.push(scan(&referenced.project, job, |_| {})?);
+            }
+            workspace = Some(Workspace::new(&projects, files, depth, job));
         }
-        let workspace = Workspace::new(&projects, files_by_project, job);
-        usages = find_usages(&workspace, ProjectId(0), &progress)?;
+        Ok(Self { projects, asked_for, workspace, progress, job })
     }
 
-    job.checkpoint()?;
-    progress.finish();
-    Ok(usages)
+    /// Those that were asked for, in the order of their [`ProjectId`]s.
+    pub fn projects(&self) -> impl Iterator<Item = &Project> {
+        self.projects[..self.asked_for].iter().map(|linked| &linked.project)
+    }
+
+    /// Parses each of their files that matters, and returns what `examine` makes of it, in order.
+    pub fn examine<'s, T: Send>(
+        &'s self,
+        examine: impl Fn(&'s Workspace<'s>, File<'s>) -> T + Sync,
+    ) -> Result<Vec<T>, Error> {
+        let Some(workspace) = &self.workspace else { return Ok(Vec::new()) };
+        let sources: Vec<_> = (0..self.asked_for)
+            .map(ProjectId)
+            .flat_map(|project| workspace.sources(project).iter().map(move |it| (project, it)))
+            .collect();
+        sources
+            .into_par_iter()
+            // One file can cost a thousand times another, so they are not dealt out in runs.
+            .with_max_len(1)
+            .filter(|&(project, it)| it.may_log() || workspace.mentions_message_method(project, it))
+            .map(|(project, source)| {
+                self.job.checkpoint()?;
+                let outcome = examine(workspace, workspace.parsed(project, source));
+                self.job.checkpoint()?;
+                if source.may_log() {
+                    self.progress.file_done(&source.path);
+                }
+                Ok(outcome)
+            })
+            .collect()
+    }
+
+    pub fn finish(&self) -> Result<(), Error> {
+        self.job.checkpoint()?;
+        self.progress.finish();
+        Ok(())
+    }
 }
 
 fn scan(
@@ -91,24 +123,4 @@ fn scan(
         Ok(file)
     };
     project.sources.par_iter().map(|path| scan_file(path)).collect()
-}
-
-fn find_usages(
-    workspace: &Workspace,
-    project: ProjectId,
-    progress: &Progress,
-) -> Result<Vec<Usage>, Error> {
-    let by_file: Vec<Vec<Usage>> = workspace
-        .sources(project)
-        .par_iter()
-        .filter(|source| source.may_log())
-        .map(|source| {
-            workspace.job.checkpoint()?;
-            let usages = logging::usages_in(workspace, workspace.parsed(project, source));
-            workspace.job.checkpoint()?;
-            progress.file_done(&source.path);
-            Ok(usages)
-        })
-        .collect::<Result<_, Error>>()?;
-    Ok(by_file.into_iter().flatten().collect())
 }

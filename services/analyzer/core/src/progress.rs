@@ -12,12 +12,21 @@ pub trait Observer: Sync {
     fn is_cancelled(&self) -> bool;
 }
 
+/// Nobody is watching.
+impl Observer for () {
+    fn step(&self, _: Step) {}
+
+    fn is_cancelled(&self) -> bool {
+        false
+    }
+}
+
 /// How far an analysis has come.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Step {
     /// Files finished.
     pub done: usize,
-    /// The project's own source files.
+    /// The source files of the projects that were asked for.
     pub total: usize,
     /// What is happening. The last step has none.
     pub message: Option<String>,
@@ -48,7 +57,7 @@ impl<'a> Progress<'a> {
         }
     }
 
-    pub fn finish(self) {
+    pub fn finish(&self) {
         self.send(self.total, None);
     }
 

@@ -1,15 +1,21 @@
 //! The only door to the disk: every read and every listing is checked against the roots.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File, FileType, Metadata};
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use crate::replica::Replica;
 
 /// The folders that an analysis may read.
 #[derive(Clone, Debug)]
 pub struct Roots {
     /// Canonical paths. `None` allows everything.
     allowed: Option<Arc<[PathBuf]>>,
+    replica: Option<Replica>,
+    /// Where to note each file and folder that is found.
+    log: Option<Arc<Mutex<BTreeSet<PathBuf>>>>,
 }
 
 /// A root that is missing or is not a folder.
@@ -46,7 +52,7 @@ impl From<io::Error> for ReadError {
 impl Roots {
     /// Allows every path.
     pub fn anywhere() -> Self {
-        Self { allowed: None }
+        Self { allowed: None, replica: None, log: None }
     }
 
     /// Allows what lies in these folders once links are followed. An empty list allows nothing.
@@ -54,7 +60,26 @@ impl Roots {
         let allowed = dirs
             .iter()
             .map(|dir| real_dir(dir).map_err(|source| RootError { dir: dir.clone(), source }));
-        Ok(Self { allowed: Some(allowed.collect::<Result<_, _>>()?) })
+        Ok(Self { allowed: Some(allowed.collect::<Result<_, _>>()?), ..Self::anywhere() })
+    }
+
+    /// Allows only `dir`, which is a copy of somebody's folder `original`. Results then name
+    /// their files, not the copies. If `original` is empty, those names are relative.
+    pub fn replica(dir: &Path, original: &str) -> Result<Self, RootError> {
+        let replica = Some(Replica::new(dir, original));
+        Ok(Self { replica, ..Self::within(&[dir.to_owned()])? })
+    }
+
+    /// Runs `work`, and returns the files and folders that it has found through these roots.
+    pub(crate) fn logging<T>(&self, work: impl FnOnce(&Self) -> T) -> (T, BTreeSet<PathBuf>) {
+        let log = Arc::<Mutex<_>>::default();
+        let outcome = work(&Self { log: Some(Arc::clone(&log)), ..self.clone() });
+        (outcome, std::mem::take(&mut log.lock().unwrap_or_else(PoisonError::into_inner)))
+    }
+
+    /// The name under which the caller knows `path`.
+    pub(crate) fn shown(&self, path: &Path) -> PathBuf {
+        self.replica.as_ref().map_or_else(|| path.to_owned(), |it| it.original_of(path))
     }
 
     /// Follows every link in `path`, and refuses the result unless it is within the roots.
@@ -68,7 +93,11 @@ impl Roots {
 
     /// Describes what `path` leads to.
     pub(crate) fn metadata(&self, path: &Path) -> Result<Metadata, ReadError> {
-        Ok(fs::metadata(self.admit(path)?)?)
+        let metadata = fs::metadata(self.admit(path)?)?;
+        if let Some(log) = &self.log {
+            log.lock().unwrap_or_else(PoisonError::into_inner).insert(path.to_owned());
+        }
+        Ok(metadata)
     }
 
     pub(crate) fn is_dir(&self, path: &Path) -> bool {
@@ -77,9 +106,8 @@ impl Roots {
 
     /// Reads a file as UTF-8 or, if its byte order mark says so, as UTF-16.
     pub(crate) fn read_text(&self, path: &Path, max_bytes: usize) -> Result<String, ReadError> {
-        let path = self.admit(path)?;
         // Checked before opening, because opening a FIFO blocks.
-        let metadata = fs::metadata(&path)?;
+        let metadata = self.metadata(path)?;
         if !metadata.is_file() {
             return Err(ReadError::NotAFile);
         }
@@ -87,7 +115,7 @@ impl Roots {
             return Err(ReadError::TooLarge(max_bytes));
         }
         let mut bytes = Vec::with_capacity(metadata.len() as usize);
-        File::open(path)?.take(metadata.len()).read_to_end(&mut bytes)?;
+        File::open(self.admit(path)?)?.take(metadata.len()).read_to_end(&mut bytes)?;
         Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
     }
 
@@ -148,4 +176,11 @@ pub(crate) fn normalize(path: &Path) -> PathBuf {
         }
     }
     normal
+}
+
+/// The way from one normal, absolute path to another.
+pub(crate) fn relative(base: &Path, path: &Path) -> PathBuf {
+    let shared = base.iter().zip(path).take_while(|(left, right)| left == right).count();
+    let up = base.iter().skip(shared).map(|_| "..".as_ref());
+    up.chain(path.iter().skip(shared)).collect()
 }

@@ -24,7 +24,7 @@ pub struct Usage {
 /// A position in a source file.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Location {
-    /// An absolute path.
+    /// An absolute path, unless the [roots](crate::Roots::replica) say otherwise.
     pub file_path: PathBuf,
     /// Starts at 1.
     pub line: u32,

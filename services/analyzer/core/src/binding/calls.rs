@@ -150,6 +150,22 @@ impl<'a> Binder<'a> {
         candidates
     }
 
+    /// The method that a call means, as far as the types of its arguments tell.
+    pub fn callee(&mut self, file: File<'a>, call: &'a Call) -> Option<Candidate<'a>> {
+        let mut candidates = self.candidates_or_extensions(file, call);
+        let suited = match candidates.len() {
+            0 => return None,
+            1 => None,
+            _ => candidates.iter().position(|candidate| self.may_take(candidate, file, call)),
+        };
+        Some(candidates.swap_remove(suited.unwrap_or(0)))
+    }
+
+    fn candidates_or_extensions(&mut self, file: File<'a>, call: &'a Call) -> Vec<Candidate<'a>> {
+        let candidates = self.candidates(file, call);
+        if candidates.is_empty() { self.extension_candidates(file, call) } else { candidates }
+    }
+
     /// False only if the source shows that an argument does not suit its parameter.
     pub fn may_take(&mut self, candidate: &Candidate<'a>, file: File<'a>, call: &'a Call) -> bool {
         let parameters = candidate.method.parameters.iter().skip(candidate.skipped_parameters());
@@ -229,10 +245,7 @@ impl<'a> Binder<'a> {
         file: File<'a>,
         call: &'a Call,
     ) -> Option<(Candidate<'a>, Substitution<'a>)> {
-        let mut candidates = self.candidates(file, call);
-        if candidates.is_empty() {
-            candidates = self.extension_candidates(file, call);
-        }
+        let candidates = self.candidates_or_extensions(file, call);
         let written = file.syntax[call.callee].name().map_or(&[][..], |name| &name.type_arguments);
         let callee = candidates
             .into_iter()

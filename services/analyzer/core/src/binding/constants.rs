@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Binder, Meaning, Site};
-use crate::csharp::syntax::{Call, Constant, Expr, Storage};
+use crate::csharp::syntax::{Call, Constant, Expr, ExprId, Storage};
 use crate::limits;
 use crate::workspace::File;
 
@@ -26,6 +26,31 @@ impl<'a> Binder<'a> {
         match self.constant(site)? {
             Constant::Integer(number) => Some(number),
             _ => None,
+        }
+    }
+
+    /// Whether the source shows that a text is no constant. A package's name may well be one.
+    pub fn varies(&mut self, site: Site<'a>) -> bool {
+        match site.expr() {
+            Expr::Name(_) | Expr::Member(..) => match (self.meaning(site), site.expr()) {
+                (Meaning::Variable(_, variable, _), _) => variable.storage != Storage::Constant,
+                (_, Expr::Member(target, _)) => self.varies(site.at(*target)),
+                _ => false,
+            },
+            Expr::Call(call) => name_of(site.file, call).is_none(),
+            Expr::This(_) | Expr::New { .. } | Expr::Indexed(_) | Expr::Awaited(_) => true,
+            Expr::Cast { value, .. } => self.varies(site.at(*value)),
+            Expr::Binary(left, _, right) => {
+                [left, right].iter().any(|&&it| self.varies(site.at(it)))
+            }
+            Expr::Conditional { condition, then, otherwise } => {
+                [condition, then, otherwise].iter().any(|&&part| self.varies(site.at(part)))
+            }
+            // A hole of a constant has no format, and holds no `typeof`, `switch` or the like.
+            Expr::Interpolated(parts) => {
+                parts.iter().any(|&part| part == ExprId::UNKNOWN || self.varies(site.at(part)))
+            }
+            _ => false,
         }
     }
 

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use super::Binder;
-use super::ty::{Definition, Part, Ty};
-use crate::csharp::syntax::{Access, ScopeId};
+use super::ty::{Definition, KEYWORDS, Part, Ty};
+use crate::csharp::syntax::{Access, Annotated, ScopeId};
 use crate::limits;
 use crate::workspace::{File, ProjectId};
 
@@ -32,10 +32,10 @@ impl<'a> Binder<'a> {
             return Some(parts_in(viewer).collect());
         }
 
-        let mut files = self.workspace.files_declaring(viewer.project, namespace, name).peekable();
-        files.peek()?;
         let key = (viewer.project, namespace, name, arity);
+        let workspace = Some(self.workspace).filter(|it| it.declares(namespace, name))?;
         let definition = self.definitions.entry(key).or_insert_with(|| {
+            let files = workspace.files_declaring(viewer.project, namespace, name);
             let parts: Vec<_> =
                 files.flat_map(parts_in).filter(|part| !is_file_local(part)).collect();
             // Several projects may declare the name, often from one linked file.
@@ -57,6 +57,13 @@ impl<'a> Binder<'a> {
     ) -> Ty<'a> {
         let definition = self.outer_type(viewer, "System", name, arguments.len());
         definition.map_or(Ty::Unknown, |definition| Ty::declared(definition, arguments))
+    }
+
+    pub(super) fn keyword_type(&mut self, viewer: File<'a>, keyword: &'a str) -> Ty<'a> {
+        match KEYWORDS.into_iter().find(|(known, _)| *known == keyword) {
+            Some((_, name)) => self.system_type(viewer, name, Vec::new()),
+            None => self.system_type(viewer, "ValueType", vec![Ty::External(keyword)]),
+        }
     }
 
     /// The type of `this` in a scope.
@@ -118,6 +125,21 @@ impl<'a> Binder<'a> {
             );
         }
         lineage
+    }
+
+    /// The public properties that the projects declare for a type and its bases, with their types.
+    pub fn properties(&mut self, ty: &Ty<'a>) -> Vec<(File<'a>, &'a Annotated, Ty<'a>)> {
+        let mut properties = Vec::new();
+        for instance in self.lineage(ty).iter().filter_map(Ty::instance) {
+            let own = instance.definition.iter().filter(|it| !self.workspace.is_framework(it.file));
+            let declared = own.flat_map(|it| it.members.properties.iter().map(|p| (it.file, p)));
+            for (file, property) in declared.take(limits::PROPERTIES).collect::<Vec<_>>() {
+                let ty = self.written_type(file.at(property.ty));
+                properties.push((file, property, ty.substitute(&instance.substitution())));
+            }
+        }
+        properties.truncate(if self.afford(properties.len()) { limits::PROPERTIES } else { 0 });
+        properties
     }
 
     pub fn inherits(&mut self, ty: &Ty<'a>, namespace: &str, name: &str) -> bool {

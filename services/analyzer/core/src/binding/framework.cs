@@ -11,6 +11,8 @@ namespace System
 {
     public class Object { }
     public struct ValueType { }
+    // What the other keywords mean, such as long: their argument is the keyword.
+    public struct ValueType<Keyword> { }
     public struct Boolean { }
     public struct Byte { public const byte MaxValue = 255; }
     public struct SByte { }

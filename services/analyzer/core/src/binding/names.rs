@@ -64,7 +64,7 @@ impl<'a> Binder<'a> {
                 self.look_up_in(site.at(*target), Query { file, name, is_type }).unwrap_or_default()
             }
             Expr::GlobalNamespace => Meaning::Namespace(""),
-            Expr::Predefined(name) => Meaning::Type(self.system_type(file, name, Vec::new())),
+            Expr::Predefined(keyword) => Meaning::Type(self.keyword_type(file, keyword)),
             Expr::ArrayOf(element) => {
                 let element = self.written_type(site.at(*element));
                 Meaning::Type(self.system_type(file, "Array", vec![element]))
@@ -161,7 +161,8 @@ impl<'a> Binder<'a> {
 
     fn in_namespace(&mut self, namespace: &'a str, query: Query<'a>) -> Option<Meaning<'a>> {
         self.type_in_namespace(namespace, query).or_else(|| {
-            let inner = self.workspace.namespace(&qualify(namespace, &query.name.text));
+            let inner =
+                self.workspace.namespace(query.file.project, &qualify(namespace, &query.name.text));
             inner.filter(|_| query.name.type_arguments.is_empty()).map(Meaning::Namespace)
         })
     }

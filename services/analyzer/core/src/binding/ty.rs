@@ -6,6 +6,19 @@ use crate::csharp::syntax::{Scope, ScopeId, TypeDeclaration, TypeParameter};
 use crate::limits;
 use crate::workspace::File;
 
+/// The keywords whose types bear on an overload, with their names in `System`.
+pub const KEYWORDS: [(&str, &str); 8] = [
+    ("string", "String"),
+    ("bool", "Boolean"),
+    ("object", "Object"),
+    // Alike in that each converts to an `EventId`.
+    ("int", "Int32"),
+    ("short", "Int16"),
+    ("ushort", "UInt16"),
+    ("byte", "Byte"),
+    ("sbyte", "SByte"),
+];
+
 #[derive(Clone, Default)]
 pub enum Ty<'a> {
     /// Could be anything.
@@ -89,6 +102,26 @@ impl<'a> Ty<'a> {
         let declaration = self.instance().map(|instance| instance.definition[0].declaration);
         declaration
             .is_some_and(|it| it.outer.is_none() && it.name == name && *it.namespace == *namespace)
+    }
+
+    /// As C# writes it, without namespaces. Type arguments are left out unless all are known.
+    pub fn name(&self) -> Option<String> {
+        let instance = match self {
+            Self::Unknown | Self::Parameter(..) => return None,
+            Self::External(name) => return Some((*name).to_owned()),
+            Self::Declared(instance) => instance,
+        };
+        if let Some((keyword, _)) = KEYWORDS.iter().find(|(_, name)| self.is("System", name)) {
+            return Some((*keyword).to_owned());
+        }
+        let name = &instance.definition[0].declaration.name;
+        let arguments: Option<Vec<_>> = instance.arguments.iter().map(Self::name).collect();
+        match arguments.map(|names| names.join(", ")).filter(|list| !list.is_empty()) {
+            keyword if self.is("System", "ValueType") => keyword,
+            Some(element) if self.is("System", "Array") => Some(format!("{element}[]")),
+            Some(list) => Some(format!("{name}<{list}>")),
+            None => Some(name.clone()),
+        }
     }
 
     /// Whether the two are the same but for their type arguments.

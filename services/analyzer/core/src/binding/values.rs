@@ -22,7 +22,7 @@ impl<'a> Binder<'a> {
                 let this = self.enclosing_type(file, *scope);
                 self.direct_bases(&this).into_iter().next().unwrap_or_default()
             }
-            Expr::New(Some(ty), _) | Expr::Cast { ty, .. } | Expr::ValueOf(ty) => {
+            Expr::New { ty: Some(ty), .. } | Expr::Cast { ty, .. } | Expr::ValueOf(ty) => {
                 self.written_type(site.at(*ty))
             }
             Expr::Call(call) => self.result_of(file, call),
@@ -69,7 +69,17 @@ impl<'a> Binder<'a> {
             }
             _ => match (self.type_of(left), self.type_of(right)) {
                 (text, _) | (_, text) if text.is("System", "String") => text,
-                (left, right) if left.has_definition_of(&right) => left,
+                // The difference of two times is no time.
+                (Ty::External(_), _) if operator == "-" => Ty::Unknown,
+                (first, second)
+                    if first.is("System", "ValueType") && first.name() != second.name() =>
+                {
+                    match first.has_definition_of(&second) {
+                        true => self.system_type(left.file, "ValueType", vec![Ty::Unknown]),
+                        false => Ty::Unknown,
+                    }
+                }
+                (first, second) if first.has_definition_of(&second) => first,
                 _ => Ty::Unknown,
             },
         }

@@ -6,7 +6,7 @@
 
 use std::collections::HashSet;
 
-use super::Watch;
+use super::Focus;
 use super::lexer::{Kind, Lexer, Token};
 use crate::limits;
 
@@ -22,6 +22,7 @@ struct Block {
     /// The length of the excerpt after the opening brace, if the block holds code.
     cut_from: Option<usize>,
     is_watched: bool,
+    has_statements: bool,
     open_parentheses: usize,
     /// Whether the next brace outside parentheses opens the members of a type.
     in_type_header: bool,
@@ -29,17 +30,20 @@ struct Block {
 
 impl Excerpt {
     /// `None` if too much is left to parse.
-    pub fn new(text: &str, symbols: &HashSet<String>, watch: Watch) -> Option<Self> {
+    pub fn new(text: &str, symbols: &HashSet<String>, focus: Focus) -> Option<Self> {
         let mut excerpt = Self::default();
         let mut block = Block::default();
         let mut outer_blocks = Vec::new();
         let mut previous = Token::START;
         for token in Lexer::new(text, symbols) {
-            block.is_watched |= previous.is_watched(token, watch);
+            block.is_watched |= previous.is_watched(token, focus.watch);
             if token.text == "}" {
                 let closed = std::mem::replace(&mut block, outer_blocks.pop().unwrap_or_default());
                 block.is_watched |= closed.is_watched;
-                if let Some(length) = closed.cut_from.filter(|_| !closed.is_watched) {
+                let is_initializer =
+                    !closed.has_statements && (block.cut_from.is_some() || block.is_watched);
+                let is_kept = closed.is_watched || (focus.on_initializers && is_initializer);
+                if let Some(length) = closed.cut_from.filter(|_| !is_kept) {
                     excerpt.truncate(length);
                 }
             }
@@ -57,7 +61,7 @@ impl Excerpt {
                 }
                 "(" => block.open_parentheses += 1,
                 ")" => block.open_parentheses = block.open_parentheses.saturating_sub(1),
-                ";" => block.in_type_header = false,
+                ";" => (block.has_statements, block.in_type_header) = (true, false),
                 "class" | "struct" | "interface" | "record" | "extension"
                     if block.open_parentheses == 0 =>
                 {
@@ -126,7 +130,8 @@ mod tests {
     use super::*;
 
     fn excerpt(text: &str) -> Excerpt {
-        Excerpt::new(text, &HashSet::new(), |word, _| word == "Log").unwrap()
+        let focus = Focus { watch: &|word, _| word == "Log", on_initializers: false };
+        Excerpt::new(text, &HashSet::new(), focus).unwrap()
     }
 
     #[test]

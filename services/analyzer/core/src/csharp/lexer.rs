@@ -39,6 +39,8 @@ pub struct Lexer<'a> {
     /// The holes of interpolated strings that are open, innermost last.
     holes: Vec<Hole>,
     is_damaged: bool,
+    /// The active `#pragma` lines so far: the offset of each, and what follows that word.
+    pub pragmas: Vec<(usize, &'a str)>,
 }
 
 #[derive(Clone, Copy)]
@@ -62,6 +64,7 @@ impl<'a> Lexer<'a> {
             directives: Directives::new(symbols),
             holes: Vec::new(),
             is_damaged: false,
+            pragmas: Vec::new(),
         }
     }
 
@@ -101,10 +104,7 @@ impl<'a> Lexer<'a> {
             self.take_while(is_space);
             match (self.peek(0), self.peek(1)) {
                 (None, _) => return,
-                (Some(b'#'), _) => {
-                    let line = self.take_line();
-                    self.directives.apply(&line[1..]);
-                }
+                (Some(b'#'), _) => self.directive(),
                 _ if !self.directives.is_active() => _ = self.take_line(),
                 (Some(b'/'), Some(b'/')) => _ = self.take_line(),
                 (Some(b'/'), Some(b'*')) => {
@@ -114,6 +114,14 @@ impl<'a> Lexer<'a> {
                 }
                 _ => return,
             }
+        }
+    }
+
+    fn directive(&mut self) {
+        let (offset, line) = (self.offset, &self.take_line()[1..]);
+        match line.trim_start().strip_prefix("pragma") {
+            Some(pragma) if self.directives.is_active() => self.pragmas.push((offset, pragma)),
+            _ => self.directives.apply(line),
         }
     }
 

@@ -3,6 +3,7 @@
 //! There are two depths: an [`Outline`] takes one pass over the tokens, and a [`Syntax`] a full
 //! parse. Both see only the code that `#if` leaves active.
 
+mod catches;
 mod directives;
 mod excerpt;
 mod lexer;
@@ -11,15 +12,31 @@ mod lower;
 mod outline;
 mod parse;
 mod positions;
+mod pragmas;
 pub mod syntax;
 
+pub use catches::{Catch, Catches};
 pub use outline::{Declared, Outline};
 pub use parse::{Flaw, parse};
-pub use positions::Positions;
+pub use positions::{Positions, line_around};
+pub use pragmas::Pragmas;
 pub use syntax::Syntax;
 
 /// Tells from a word and the token after it whether the caller cares about the code there.
-pub type Watch = fn(&str, &str) -> bool;
+pub type Watch<'a> = &'a dyn Fn(&str, &str) -> bool;
+
+/// What to parse of a file, besides its declarations.
+#[derive(Clone, Copy)]
+pub struct Focus<'a> {
+    /// The blocks of code around these words.
+    pub watch: Watch<'a>,
+    /// Also the initializers of the objects and collections in those blocks.
+    pub on_initializers: bool,
+}
+
+impl Focus<'_> {
+    pub const DECLARATIONS: Self = Self { watch: &|_, _| false, on_initializers: false };
+}
 
 /// The compiler accepts no longer name, and copies and prefixes of one would cost quadratic time.
 const MAX_NAME_BYTES: usize = 1024;

@@ -10,6 +10,8 @@ use super::{MAX_NAME_BYTES, Watch, qualify};
 pub struct Outline {
     /// Each with the namespace that holds it.
     pub declarations: Vec<(Arc<str>, Declared)>,
+    /// The names of its partial methods that return nothing.
+    pub partial_methods: Vec<String>,
     pub has_global_usings: bool,
     /// Whether one of the words that the caller watches for occurs in active code.
     pub has_watched_word: bool,
@@ -32,10 +34,14 @@ impl Outline {
         let mut scanner = Scanner::default();
         let mut lexer = Lexer::new(text, symbols);
         let mut previous = Token::START;
+        let mut before_previous = "";
         for token in &mut lexer {
+            if (before_previous, previous.text) == ("partial", "void") {
+                scanner.outline.partial_methods.push(token.text.trim_start_matches('@').to_owned());
+            }
             scanner.outline.has_watched_word |= previous.is_watched(token, watch);
             scanner.take(previous.text, token);
-            previous = token;
+            (before_previous, previous) = (previous.text, token);
         }
         scanner.outline.is_malformed |=
             !lexer.is_well_formed() || scanner.depth > 0 || !scanner.outer_namespaces.is_empty();
@@ -141,7 +147,7 @@ mod tests {
     use super::*;
 
     fn scan(text: &str) -> Outline {
-        Outline::scan(text, &HashSet::new(), |word, next| (word, next) == ("Log", "("))
+        Outline::scan(text, &HashSet::new(), &|word, next| (word, next) == ("Log", "("))
     }
 
     fn declared(text: &str) -> Vec<String> {

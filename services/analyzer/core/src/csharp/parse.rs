@@ -7,7 +7,7 @@ use std::ops::ControlFlow;
 use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
 use super::excerpt::Excerpt;
-use super::{Positions, Syntax, Watch, lower};
+use super::{Focus, Positions, Syntax, lower};
 use crate::limits;
 
 /// The parser is fed in pieces, so that each time it looks far ahead or goes back can be counted.
@@ -28,14 +28,14 @@ pub enum Flaw {
 }
 
 /// Always gives a [`Syntax`], with as much as could be read. It has all declarations, but only
-/// the blocks of code around watched words.
+/// the code in focus.
 pub fn parse(
     text: String,
     symbols: &HashSet<String>,
-    watch: Watch,
+    focus: Focus,
     is_cancelled: &dyn Fn() -> bool,
 ) -> (Syntax, Option<Flaw>) {
-    let Some(excerpt) = Excerpt::new(&text, symbols, watch) else {
+    let Some(excerpt) = Excerpt::new(&text, symbols, focus) else {
         return (Syntax::default(), Some(Flaw::TooLarge));
     };
     let Some(tree) = parse_tree(excerpt.code.as_bytes(), is_cancelled) else {

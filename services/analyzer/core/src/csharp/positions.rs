@@ -31,6 +31,20 @@ impl<'a> Positions<'a> {
     }
 }
 
+/// The line that holds `offset`. Of a very long one, only the part from there on.
+pub fn line_around(text: &str, offset: usize) -> &str {
+    const REACH_BYTES: usize = 240;
+    let offset = text.floor_char_boundary(offset);
+    let earliest = text.ceil_char_boundary(offset.saturating_sub(REACH_BYTES));
+    let start = match text[earliest..offset].rsplit_once(is_line_break) {
+        Some((_, before)) => offset - before.len(),
+        None if earliest == 0 => 0,
+        None => offset,
+    };
+    let reached = &text[start..text.floor_char_boundary(offset + REACH_BYTES)];
+    reached.split(is_line_break).next().unwrap_or_default().trim_end()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -42,5 +56,13 @@ mod tests {
         let found: Vec<_> =
             text.match_indices('x').map(|(offset, _)| positions.advance_to(offset)).collect();
         assert_eq!(found, [(1, 1), (2, 2), (3, 1), (4, 4)]);
+    }
+
+    #[test]
+    fn a_line_ends_at_any_break_and_is_bounded() {
+        assert_eq!(line_around("a\r\n  b c \r\nd", 7), "  b c");
+        assert_eq!(line_around("a b", 2), "a b");
+        let long = format!("{}x{}", "é".repeat(500), "é".repeat(500));
+        assert_eq!(line_around(&long, 1000), format!("x{}", "é".repeat(119)));
     }
 }

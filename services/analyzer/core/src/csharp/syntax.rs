@@ -32,14 +32,22 @@ pub enum Expr {
     Member(ExprId, Name),
     /// `global::`
     GlobalNamespace,
-    /// A keyword such as `int`, by its name in `System`.
+    /// A keyword such as `int`.
     Predefined(&'static str),
     ArrayOf(ExprId),
     This(ScopeId),
     Base(ScopeId),
     Call(Call),
-    /// Without a type for `new(...)`.
-    New(Option<ExprId>, Vec<Argument>),
+    New {
+        /// `None` for `new(...)`.
+        ty: Option<ExprId>,
+        arguments: Vec<Argument>,
+        initializer: ExprId,
+    },
+    /// `new { A = a, b.B }`
+    Anonymous(Vec<Argument>),
+    /// `{ a, b }` or `[a, b]`. Among them, `[a] = b` is the same as `{ a, b }`.
+    Elements(Vec<Argument>),
     Cast {
         ty: ExprId,
         value: ExprId,
@@ -100,6 +108,15 @@ pub struct Call {
 pub struct Argument {
     pub name: Option<String>,
     pub value: ExprId,
+    /// Of the value.
+    pub span: Span,
+}
+
+/// Offsets in the file.
+#[derive(Clone, Copy)]
+pub struct Span {
+    pub start: usize,
+    pub end: usize,
 }
 
 /// One argument of one call.
@@ -117,6 +134,8 @@ pub struct Scope {
     pub variables: HashMap<String, Variable>,
     pub methods: HashMap<String, Vec<Method>>,
     pub types: HashMap<String, Vec<ScopeId>>,
+    /// The public properties of an instance, in order.
+    pub properties: Vec<Annotated>,
 }
 
 /// Scopes are chained in the order in which C# looks a name up.
@@ -184,6 +203,8 @@ pub enum Storage {
 }
 
 pub struct Method {
+    /// Where its name starts.
+    pub offset: usize,
     pub returns: ExprId,
     pub type_parameters: Vec<String>,
     pub parameters: Vec<Parameter>,
@@ -204,6 +225,14 @@ pub struct Parameter {
 /// The bodiless half of a partial method, which a source generator would complete.
 pub struct PartialMethod {
     pub name: Name,
+    pub attributes: Vec<Attribute>,
+    pub parameters: Vec<Annotated>,
+}
+
+/// A parameter or a property, with its attributes.
+pub struct Annotated {
+    pub name: String,
+    pub ty: ExprId,
     pub attributes: Vec<Attribute>,
 }
 
@@ -232,6 +261,10 @@ impl Syntax {
             Expr::Call(call) => Some(call),
             _ => None,
         })
+    }
+
+    pub fn source(&self, span: Span) -> &str {
+        self.text.get(span.start..span.end).unwrap_or_default()
     }
 
     /// A scope and those around it, innermost first.

@@ -1,6 +1,6 @@
 //! Partial methods marked `[LoggerMessage]`.
 
-use super::{Arguments, NAMESPACE, Use};
+use super::{Arguments, NAMESPACE, Passed, Use};
 use crate::MethodType;
 use crate::binding::Binder;
 use crate::csharp::syntax::{Argument, PartialMethod};
@@ -28,7 +28,7 @@ pub fn recognize<'a>(
         _ => &["eventId", "level", "message"],
     };
 
-    let mut arguments = Arguments::default();
+    let mut arguments = Arguments { declared: &method.parameters, ..Arguments::default() };
     for (position, argument) in attribute.arguments.iter().enumerate() {
         let role = match argument.name.as_deref().or(parameters.get(position).copied()) {
             Some("eventId" | "EventId") => &mut arguments.event_id,
@@ -36,7 +36,7 @@ pub fn recognize<'a>(
             Some("message" | "Message") => &mut arguments.message,
             _ => continue,
         };
-        *role = Some(file.at(argument.value));
+        *role = Some(Passed::new(file, argument));
     }
     Some(Use { method_type: MethodType::LoggerMessageAttribute, name: &method.name, arguments })
 }

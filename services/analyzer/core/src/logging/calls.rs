@@ -129,7 +129,7 @@ impl<'a> CallSite<'a, '_> {
             Ty::Unknown => !matches!(self.binder.meaning(level), Meaning::Variable(..)),
             ty => !ty.is(NAMESPACE, "LogLevel"),
         };
-        (!found.arguments.level.is_some_and(is_foreign)).then_some(found)
+        (!found.arguments.level.map(|level| level.site).is_some_and(is_foreign)).then_some(found)
     }
 
     /// `LoggerExtensions.LogError(logger, ...)`

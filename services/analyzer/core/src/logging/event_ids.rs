@@ -15,12 +15,12 @@ pub fn value<'a>(binder: &mut Binder<'a>, mut site: Site<'a>) -> Option<i32> {
         }
         site = match site.expr() {
             Expr::Cast { value, .. } => site.at(*value),
-            Expr::New(Some(ty), _)
+            Expr::New { ty: Some(ty), .. }
                 if !binder.written_type(site.at(*ty)).is(NAMESPACE, "EventId") =>
             {
                 return None;
             }
-            Expr::New(_, arguments) => {
+            Expr::New { arguments, .. } => {
                 let named =
                     arguments.iter().find(|argument| argument.name.as_deref() == Some("id"));
                 site.at(named.or(arguments.first())?.value)
@@ -36,7 +36,7 @@ fn initializer<'a>(binder: &mut Binder<'a>, member: Site<'a>) -> Option<Site<'a>
         return None;
     };
     let value = file.at(variable.value);
-    let builds_something_else = matches!(value.expr(), Expr::New(None, _))
+    let builds_something_else = matches!(value.expr(), Expr::New { ty: None, .. })
         && !binder.type_of(member).is(NAMESPACE, "EventId");
     (variable.storage == Storage::StaticReadOnly && !builds_something_else).then_some(value)
 }

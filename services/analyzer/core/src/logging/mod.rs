@@ -1,15 +1,22 @@
 //! Knows `Microsoft.Extensions.Logging`: which code uses it, and what each use says.
 
 mod attributes;
+mod callers;
 mod calls;
 mod event_ids;
 mod overloads;
+mod parameters;
 mod receivers;
-mod template;
+mod scopes;
+mod subject;
+mod tags;
+pub mod template;
 
+pub use self::callers::Callers;
+pub use self::subject::{Subject, Variation};
 use crate::binding::{Binder, Site};
 use crate::csharp::Positions;
-use crate::csharp::syntax::Name;
+use crate::csharp::syntax::{Annotated, Argument, Name, Span};
 use crate::job::Job;
 use crate::workspace::{File, Workspace};
 use crate::{Location, LogLevel, MethodType, Usage};
@@ -32,34 +39,74 @@ struct Use<'a> {
 /// The arguments of a use, by their role.
 #[derive(Default)]
 struct Arguments<'a> {
-    level: Option<Site<'a>>,
-    event_id: Option<Site<'a>>,
-    message: Option<Site<'a>>,
+    level: Option<Passed<'a>>,
+    event_id: Option<Passed<'a>>,
+    message: Option<Passed<'a>>,
+    /// What fills the placeholders of a call.
+    values: Vec<Passed<'a>>,
+    /// What fills those of a `[LoggerMessage]` method.
+    declared: &'a [Annotated],
+    may_have_exception: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Passed<'a> {
+    site: Site<'a>,
+    span: Span,
+}
+
+impl<'a> Passed<'a> {
+    fn new(file: File<'a>, argument: &Argument) -> Self {
+        Self { site: file.at(argument.value), span: argument.span }
+    }
 }
 
 /// In source order.
 pub fn usages_in<'a>(workspace: &'a Workspace<'a>, file: File<'a>) -> Vec<Usage> {
-    let job = workspace.job;
+    let uses = uses_in(&mut Binder::new(workspace, file), file, workspace.job);
+    uses.into_iter().map(|(_, usage)| usage).collect()
+}
+
+/// The same usages with all that is known of them, and the file's calls of `[LoggerMessage]` methods.
+pub fn subjects_in<'a>(
+    workspace: &'a Workspace<'a>,
+    file: File<'a>,
+) -> (Vec<Subject<'a>>, Callers<'a>) {
     let mut binder = Binder::new(workspace, file);
+    // The usages come first, so that the rest cannot take from their budget.
+    let uses = uses_in(&mut binder, file, workspace.job);
+    let subjects = Subject::of_all(uses, &mut binder, workspace, file);
+    (subjects, Callers::in_file(&mut binder, workspace, file))
+}
+
+fn uses_in<'a>(binder: &mut Binder<'a>, file: File<'a>, job: &Job) -> Vec<(Use<'a>, Usage)> {
     let calls = file.syntax.calls().filter_map(|call| Some((calls::Verb::of(file, call)?, call)));
     let calls = calls.take_while(|_| !job.is_cancelled());
     let mut uses: Vec<_> =
-        calls.filter_map(|(verb, call)| calls::recognize(&mut binder, file, verb, call)).collect();
+        calls.filter_map(|(verb, call)| calls::recognize(binder, file, verb, call)).collect();
     let declarations = file.syntax.partial_methods.iter();
-    uses.extend(declarations.filter_map(|method| attributes::recognize(&mut binder, file, method)));
+    uses.extend(declarations.filter_map(|method| attributes::recognize(binder, file, method)));
     uses.sort_by_key(|found| found.name.offset);
 
     let mut positions = Positions::new(&file.syntax.text);
-    let describe = |found: &Use<'a>| {
-        let (line, column) = positions.advance_to(found.name.offset);
-        found.describe(Location { file_path: file.path.to_owned(), line, column }, &mut binder, job)
+    let describe = |found: Use<'a>| {
+        let location = job.location(file.path, positions.advance_to(found.name.offset));
+        let usage = found.describe(file, location, binder, job);
+        (found, usage)
     };
-    uses.iter().take_while(|_| !job.is_cancelled()).map(describe).collect()
+    uses.into_iter().take_while(|_| !job.is_cancelled()).map(describe).collect()
 }
 
 impl<'a> Use<'a> {
-    fn describe(&self, location: Location, binder: &mut Binder<'a>, job: &Job) -> Usage {
-        let Arguments { level, event_id, message } = self.arguments;
+    fn describe(
+        &self,
+        file: File,
+        location: Location,
+        binder: &mut Binder<'a>,
+        job: &Job,
+    ) -> Usage {
+        let Arguments { level, event_id, message, .. } = self.arguments;
+        let [level, event_id, message] = [level, event_id, message].map(|it| Some(it?.site));
         let log_level = match (self.method_type, calls::Verb::named(&self.name.text)) {
             (MethodType::LoggerExtensions, Some(calls::Verb::LogAt(level))) => Some(level),
             _ => level
@@ -67,7 +114,7 @@ impl<'a> Use<'a> {
                 .and_then(LogLevel::from_number),
         };
         let template = message.and_then(|message| binder.constant_text(message));
-        let template = template.filter(|template| is_reportable(template, &location, job));
+        let template = template.filter(|template| is_reportable(template, file, job));
         Usage {
             method_type: self.method_type,
             method_name: self.name.text.clone(),
@@ -83,10 +130,10 @@ impl<'a> Use<'a> {
     }
 }
 
-fn is_reportable(template: &str, location: &Location, job: &Job) -> bool {
+fn is_reportable(template: &str, file: File, job: &Job) -> bool {
     if template.contains(char::REPLACEMENT_CHARACTER) {
         job.warn(
-            &location.file_path,
+            file.path,
             "a message has characters that could not be decoded; save the file as UTF-8",
         );
     }
@@ -95,7 +142,7 @@ fn is_reportable(template: &str, location: &Location, job: &Job) -> bool {
     let is_affordable = job.folded_bytes.spend(bytes);
     if !is_affordable {
         job.warn(
-            &location.file_path,
+            file.path,
             "the project's messages add up to too much text; some count as unknown",
         );
     }

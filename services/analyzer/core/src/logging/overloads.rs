@@ -1,6 +1,6 @@
 //! The library's overloads, and which argument plays which role in them.
 
-use super::{Arguments, NAMESPACE};
+use super::{Arguments, NAMESPACE, Passed};
 use crate::binding::{Binder, Meaning, Site, Ty};
 use crate::csharp::syntax::{Argument, Constant, Expr};
 use crate::workspace::File;
@@ -110,22 +110,27 @@ fn try_overload<'a>(
             Some(name) => Role::named(name).filter(|role| overload.contains(role))?,
             None => *overload.get(position).or(overload.last().filter(|&&last| last == Values))?,
         };
+        let passed = Passed::new(file, argument);
         // The values' types decide nothing, and finding them would parse more files.
         if role == Values {
+            by_role.values.push(passed);
             continue;
         }
         unfilled.remove(unfilled.iter().position(|&open| open == role)?);
 
-        let site = file.at(argument.value);
-        let evidence = evidence(binder, site);
+        let evidence = evidence(binder, passed.site);
         if !evidence.allows(role) {
             return None;
         }
         score += usize::from(evidence == Evidence::Suits(role));
+        by_role.may_have_exception |= match role {
+            Exception => evidence != Evidence::Null,
+            _ => role == EventId && evidence == Evidence::None,
+        };
         match role {
-            Level => by_role.level = Some(site),
-            EventId => by_role.event_id = Some(site),
-            Message | State => by_role.message = Some(site),
+            Level => by_role.level = Some(passed),
+            EventId => by_role.event_id = Some(passed),
+            Message | State => by_role.message = Some(passed),
             _ => {}
         }
     }
@@ -161,6 +166,10 @@ fn evidence<'a>(binder: &mut Binder<'a>, argument: Site<'a>) -> Evidence {
     }
     let is_open = |ty: &Ty| matches!(ty, Ty::Unknown | Ty::External(_)) || ty.has_conversions();
     if lineage.iter().any(is_open) { Evidence::None } else { Evidence::Value }
+}
+
+pub fn is_exception<'a>(binder: &mut Binder<'a>, ty: &Ty<'a>) -> bool {
+    binder.lineage(ty).iter().any(|base| role_of(base) == Some(Exception))
 }
 
 fn role_of(ty: &Ty) -> Option<Role> {

@@ -96,10 +96,5 @@ mod tests {
             let names: Vec<_> = parts.into_iter().map(|(_, name, _)| name).collect();
             prop_assert_eq!(placeholders(&template), Some(names));
         }
-
-        #[test]
-        fn never_panics(template in "[{}:,@é0 -]{0,16}") {
-            placeholders(&template);
-        }
     }
 }

@@ -1,4 +1,4 @@
-//! A project file or an import, as a tree whose names ignore letter case.
+//! A project file, an import or a `.slnx`, as a tree whose names ignore letter case.
 
 use std::path::Path;
 use std::rc::Rc;
@@ -12,8 +12,10 @@ pub enum LoadError {
     Read(#[from] ReadError),
     #[error("it is not well-formed XML: {0}")]
     Xml(#[from] roxmltree::Error),
-    #[error("its root element is not <Project>")]
-    NotAProject,
+    #[error("its root element is not <{0}>")]
+    WrongRoot(&'static str),
+    #[error("it lacks the header `{}`", super::solution::HEADER)]
+    NoHeader,
     #[error("its elements are nested more than {} deep", limits::MSBUILD_DEPTH)]
     TooDeep,
     #[error("an element has more than {} attributes", limits::ATTRIBUTES)]
@@ -29,6 +31,16 @@ impl LoadError {
             Self::Read(ReadError::NotFound) => Error::NotFound(path),
             Self::Read(ReadError::NotAFile) => Error::NotAFile(path),
             other => Error::InvalidProject { path, reason: other.to_string() },
+        }
+    }
+
+    /// The same for a solution or a folder.
+    pub fn for_solution(self, path: &Path) -> Error {
+        let path = path.to_owned();
+        match self {
+            Self::Read(ReadError::Outside) => Error::OutsideRoots(path),
+            Self::Read(ReadError::NotFound) => Error::Missing(path),
+            other => Error::InvalidSolution { path, reason: other.to_string() },
         }
     }
 }
@@ -47,12 +59,16 @@ impl Element {
     }
 
     pub fn parse(xml: &str) -> Result<Self, LoadError> {
+        Self::parse_as("Project", xml)
+    }
+
+    pub fn parse_as(root_name: &'static str, xml: &str) -> Result<Self, LoadError> {
         if xml.split('<').any(|tag| tag.matches('=').count() > limits::ATTRIBUTES) {
             return Err(LoadError::TooWide);
         }
         let root = Self::convert(roxmltree::Document::parse(xml.trim_start())?.root_element(), 0)?;
-        if root.name != "project" {
-            return Err(LoadError::NotAProject);
+        if !root.name.eq_ignore_ascii_case(root_name) {
+            return Err(LoadError::WrongRoot(root_name));
         }
         Ok(root)
     }

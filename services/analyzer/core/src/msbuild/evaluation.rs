@@ -208,9 +208,10 @@ impl<'a> Evaluation<'a> {
         for spec in expanded.split(';').map(str::trim).filter(|spec| !spec.is_empty()) {
             for path in self.files.matching(&Pattern::new(spec, file), &[]) {
                 if let Err(reason) = self.import_file(&path) {
+                    let shown = self.files.job.roots.shown(&path);
                     self.problems.push((
                         file.clone(),
-                        format!("cannot import `{}`: {reason}", path.display()),
+                        format!("cannot import `{}`: {reason}", shown.display()),
                     ));
                 }
             }

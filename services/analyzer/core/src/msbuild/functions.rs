@@ -9,7 +9,7 @@ use super::expand::Expander;
 use super::files::{beside, portable};
 use super::framework::{Framework, Version};
 use crate::limits;
-use crate::roots::normalize;
+use crate::roots::{self, normalize};
 
 pub fn call_static(
     expander: &Expander,
@@ -150,10 +150,7 @@ fn full_path(project: &Path, path: &str) -> String {
 
 fn relative(base: &Path, written: &str) -> String {
     let path = normalize(&base.join(portable(written)));
-    let shared = base.iter().zip(&path).take_while(|(left, right)| left == right).count();
-    let up = base.iter().skip(shared).map(|_| "..".as_ref());
-    let relative: PathBuf = up.chain(path.iter().skip(shared)).collect();
-    keeping_slash_of(written, &relative)
+    keeping_slash_of(written, &roots::relative(base, &path))
 }
 
 fn keeping_slash_of(written: &str, path: &Path) -> String {

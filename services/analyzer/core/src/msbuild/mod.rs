@@ -12,13 +12,17 @@ mod functions;
 mod items;
 mod pattern;
 mod references;
+mod selection;
+pub mod solution;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+pub use document::Element;
 pub use references::{LinkedProject, with_references};
+pub use selection::projects_at;
 
-use self::document::{Element, LoadError};
+use self::document::LoadError;
 use self::evaluation::Evaluation;
 use self::files::Files;
 use self::framework::Framework;
@@ -34,17 +38,28 @@ pub struct Project {
     pub symbols: HashSet<String>,
     /// The `Using` items, as the C# source that the SDK would generate from them.
     pub global_usings: String,
+    /// The ids in `NoWarn`, in upper case.
+    pub silenced: HashSet<String>,
     /// The C# projects that it compiles against directly.
     references: Vec<PathBuf>,
 }
 
 impl Project {
     pub fn evaluate(path: &Path, job: &Job) -> Result<Self, LoadError> {
-        let root = Element::load(path, job.roots)?;
+        Ok(Self::of(path, &Element::load(path, job.roots)?, job))
+    }
+
+    /// Warns, if it cannot be read.
+    fn evaluate_or_skip(path: &Path, job: &Job) -> Option<Self> {
+        let project = job.checkpoint().is_ok().then(|| Self::evaluate(path, job))?;
+        project.inspect_err(|error| job.warn(path, format_args!("skipped: {error}"))).ok()
+    }
+
+    pub fn of(path: &Path, root: &Element, job: &Job) -> Self {
         let files = Files::new(job, path);
-        let mut evaluation = Evaluation::run(path, &root, &files, None);
+        let mut evaluation = Evaluation::run(path, root, &files, None);
         if let Some(framework) = evaluation.first_of_several_frameworks() {
-            evaluation = Evaluation::run(path, &root, &files, Some(&framework));
+            evaluation = Evaluation::run(path, root, &files, Some(&framework));
         }
         for (file, problem) in &evaluation.problems {
             job.warn(file, problem);
@@ -55,24 +70,31 @@ impl Project {
             is_csproj(&item.path)
                 && !item.metadata("ReferenceOutputAssembly").eq_ignore_ascii_case("false")
         });
-        Ok(Self {
+        Self {
             path: path.to_owned(),
             sources: files.existing(items.of("compile").map(|item| &*item.path)),
             symbols: symbols(&evaluation),
             global_usings: items.of("using").map(global_using).collect(),
+            silenced: listed(&evaluation.property("NoWarn").to_ascii_uppercase()),
             references: files.existing(references.map(|item| &*item.path)),
-        })
+        }
     }
 }
 
 pub fn is_csproj(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("csproj"))
+    has_extension(path, "csproj")
+}
+
+pub fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}
+
+fn listed(property: &str) -> HashSet<String> {
+    property.split([';', ',']).map(|item| item.trim().to_owned()).collect()
 }
 
 fn symbols(evaluation: &Evaluation) -> HashSet<String> {
-    let defined = evaluation.property("DefineConstants");
-    let mut symbols: HashSet<_> =
-        defined.split([';', ',']).map(|symbol| symbol.trim().to_owned()).collect();
+    let mut symbols = listed(&evaluation.property("DefineConstants"));
     let is_set = |name| evaluation.property(name).eq_ignore_ascii_case("true");
     if is_set("UsingMicrosoftNETSdk") && !is_set("DisableImplicitFrameworkDefines") {
         let framework = Framework::parse(&evaluation.property("TargetFramework"));

@@ -1,6 +1,6 @@
 //! The graph of project references.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{HashMap, VecDeque};
 use std::path::{Path, PathBuf};
 
 use super::Project;
@@ -10,17 +10,15 @@ use crate::limits;
 /// A project in a list of projects.
 pub struct LinkedProject {
     pub project: Project,
-    /// The positions in that list of all that it refers to, also indirectly.
-    pub references: BTreeSet<usize>,
+    /// The positions in that list of all that it refers to, also indirectly, nearest first.
+    pub references: Vec<usize>,
 }
 
-/// `first`, followed by every project that it refers to, each evaluated once.
-pub fn with_references(first: Project, job: &Job) -> Vec<LinkedProject> {
-    let mut graph = Graph { job, positions: HashMap::new(), projects: Vec::new() };
-    if let Ok(real) = job.roots.real_path(&first.path) {
-        graph.positions.insert(real, Some(0));
-    }
-    graph.projects.push(first);
+/// The projects, followed by every other that they refer to, each evaluated once.
+pub fn with_references(projects: Vec<Project>, job: &Job) -> Vec<LinkedProject> {
+    let real_paths = projects.iter().map(|project| job.roots.real_path(&project.path));
+    let positions = real_paths.enumerate().filter_map(|(at, real)| Some((real.ok()?, Some(at))));
+    let mut graph = Graph { job, positions: positions.collect(), projects };
 
     let mut direct: Vec<Vec<usize>> = Vec::new();
     while let Some(project) = graph.projects.get(direct.len()) {
@@ -30,7 +28,8 @@ pub fn with_references(first: Project, job: &Job) -> Vec<LinkedProject> {
 
     let link = |(position, project): (usize, Project)| {
         let mut references = reachable(position, &direct);
-        if references.remove(&position) {
+        if let Some(itself) = references.iter().position(|&other| other == position) {
+            references.remove(itself);
             job.warn(&project.path, "its project references lead back to itself");
         }
         LinkedProject { project, references }
@@ -60,28 +59,25 @@ impl Graph<'_> {
     }
 
     fn evaluate(&self, path: &Path) -> Option<Project> {
-        if self.job.is_cancelled() {
-            return None;
-        }
-        if self.projects.len() == limits::PROJECTS {
+        if self.projects.len() >= limits::PROJECTS {
             self.job.warn(path, format_args!("skipped: more than {} projects", limits::PROJECTS));
             return None;
         }
-        Project::evaluate(path, self.job)
-            .inspect_err(|error| self.job.warn(path, format_args!("skipped: {error}")))
-            .ok()
+        Project::evaluate_or_skip(path, self.job)
     }
 }
 
-fn reachable(start: usize, direct: &[Vec<usize>]) -> BTreeSet<usize> {
+fn reachable(start: usize, direct: &[Vec<usize>]) -> Vec<usize> {
     let mut seen = vec![false; direct.len()];
-    let mut pending = vec![start];
-    while let Some(from) = pending.pop() {
+    let mut reached = Vec::new();
+    let mut pending = VecDeque::from([start]);
+    while let Some(from) = pending.pop_front() {
         for &to in &direct[from] {
             if !std::mem::replace(&mut seen[to], true) {
-                pending.push(to);
+                reached.push(to);
+                pending.push_back(to);
             }
         }
     }
-    (0..seen.len()).filter(|&position| seen[position]).collect()
+    reached
 }

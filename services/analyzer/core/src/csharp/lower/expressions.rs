@@ -36,6 +36,9 @@ impl Lowering<'_> {
             "object_creation_expression" | "implicit_object_creation_expression" => {
                 self.creation(node, scope)
             }
+            "array_creation_expression" => self.creation(node, scope),
+            "anonymous_object_creation_expression" => self.anonymous_object(node, scope),
+            "initializer_expression" | "collection_expression" => self.elements(node, scope),
             "element_access_expression" => Expr::Indexed(self.first_operand(node, scope)),
             "element_binding_expression" => {
                 let target = self.conditional_target;
@@ -43,10 +46,6 @@ impl Lowering<'_> {
                 Expr::Indexed(target)
             }
             "await_expression" => Expr::Awaited(self.visit_if_present(last_child(node), scope)),
-            "array_creation_expression" => {
-                self.visit_if_present(child_of_kind(node, "initializer_expression"), scope);
-                Expr::ValueOf(self.visit_field(node, "type", scope))
-            }
             "default_expression" => Expr::ValueOf(self.visit_field(node, "type", scope)),
             "as_expression" => {
                 self.visit_field(node, "left", scope);
@@ -84,14 +83,16 @@ impl Lowering<'_> {
             "postfix_unary_expression" | "with_expression" => {
                 return self.first_operand(node, scope);
             }
-            "arrow_expression_clause" => return self.visit_if_present(last_child(node), scope),
+            "arrow_expression_clause"
+            | "implicit_array_creation_expression"
+            | "collection_element"
+            | "expression_element" => return self.visit_if_present(last_child(node), scope),
 
             "interpolated_string_expression" => self.interpolated(node, scope),
             "string_literal" | "verbatim_string_literal" | "raw_string_literal" => {
                 literals::string(self.source(node)).map_or(Expr::Unknown, |value| text(&value))
             }
-            "integer_literal" => literals::integer(self.source(node))
-                .map_or(Expr::Unknown, |value| Expr::Literal(Constant::Integer(value))),
+            "integer_literal" => self.integer(self.source(node)),
             "boolean_literal" => Expr::Literal(Constant::Bool(self.source(node) == "true")),
             "null_literal" => Expr::Literal(Constant::Null),
 
@@ -127,20 +128,18 @@ impl Lowering<'_> {
         call
     }
 
-    fn creation(&mut self, node: Node, scope: ScopeId) -> Expr {
-        let creation =
-            Expr::New(self.written_type(node, scope), self.arguments(node, ExprId::UNKNOWN, scope));
-        self.visit_if_present(child_of_kind(node, "initializer_expression"), scope);
-        creation
-    }
-
-    fn arguments(&mut self, node: Node, call: ExprId, scope: ScopeId) -> Vec<Argument> {
+    pub(super) fn arguments(&mut self, node: Node, call: ExprId, scope: ScopeId) -> Vec<Argument> {
         let nodes = child_of_kind(node, "argument_list").map(children).unwrap_or_default();
         let lower = |(argument, node)| {
             let slot = Slot { call, argument };
-            let value = last_child(node)
+            let written = last_child(node);
+            let value = written
                 .and_then(|value| self.descend(|this| this.argument_value(value, slot, scope)));
-            Argument { name: self.declared_name(node), value: value.unwrap_or(ExprId::UNKNOWN) }
+            Argument {
+                name: self.declared_name(node),
+                value: value.unwrap_or(ExprId::UNKNOWN),
+                span: self.span(written.unwrap_or(node)),
+            }
         };
         nodes.into_iter().enumerate().map(lower).collect()
     }
@@ -166,6 +165,18 @@ impl Lowering<'_> {
         self.parameters(node, inner, slot);
         self.visit_if_present(last_child(node), inner);
         Expr::Lambda
+    }
+
+    fn integer(&mut self, source: &str) -> Expr {
+        let Some(value) = literals::integer(source) else { return Expr::Unknown };
+        let literal = Expr::Literal(Constant::Integer(value));
+        let keyword = match (source.contains(['u', 'U']), source.contains(['l', 'L'])) {
+            (false, false) => return literal,
+            (false, true) => "long",
+            (true, false) => "uint",
+            (true, true) => "ulong",
+        };
+        Expr::Cast { ty: self.add(Expr::Predefined(keyword)), value: self.add(literal) }
     }
 
     /// Decodes the text as a whole, since a raw string's indentation is only known at its end.
@@ -202,16 +213,9 @@ fn text(value: &str) -> Expr {
 }
 
 fn predefined(keyword: &str) -> &'static str {
-    match keyword {
-        "string" => "String",
-        "bool" => "Boolean",
-        // Alike in that each converts to an `EventId`.
-        "int" => "Int32",
-        "short" => "Int16",
-        "ushort" => "UInt16",
-        "byte" => "Byte",
-        "sbyte" => "SByte",
-        "object" => "Object",
-        _ => "ValueType",
-    }
+    const KEYWORDS: [&str; 17] = [
+        "bool", "byte", "char", "decimal", "double", "float", "int", "long", "nint", "nuint",
+        "object", "sbyte", "short", "string", "uint", "ulong", "ushort",
+    ];
+    KEYWORDS.into_iter().find(|known| *known == keyword).unwrap_or("void")
 }

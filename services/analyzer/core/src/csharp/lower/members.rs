@@ -4,8 +4,8 @@ use tree_sitter::Node;
 
 use super::{Lowering, child_of_kind, children, last_child};
 use crate::csharp::syntax::{
-    Access, Argument, Attribute, Constant, Expr, ExprId, INDEXER, Method, PartialMethod, ScopeId,
-    ScopeKind, Storage, TypeDeclaration, TypeParameter, Variable,
+    Access, Constant, Expr, ExprId, INDEXER, Method, PartialMethod, ScopeId, ScopeKind, Storage,
+    TypeDeclaration, TypeParameter, Variable,
 };
 
 use crate::limits;
@@ -41,7 +41,10 @@ impl Lowering<'_> {
             "enum_declaration" => return self.enum_members(node, members),
             "delegate_declaration" => return self.delegate_signature(node, members),
             // A record's parameters are its properties.
-            "record_declaration" => self.parameters(node, members, None),
+            "record_declaration" => {
+                self.syntax[members].properties = self.annotated_parameters(node, members);
+                self.parameters(node, members, None)
+            }
             _ => self.parameters(node, header, None),
         };
         self.visit_if_present(body, members);
@@ -95,6 +98,7 @@ impl Lowering<'_> {
     fn delegate_signature(&mut self, node: Node, members: ScopeId) {
         let inner = self.block_in(members);
         let invoke = Method {
+            offset: self.span(node).start,
             returns: self.visit_field(node, "type", inner),
             type_parameters: Vec::new(),
             parameters: self.parameters(node, inner, None),
@@ -112,6 +116,7 @@ impl Lowering<'_> {
         let first_parameter =
             node.child_by_field_name("parameters").and_then(|list| list.named_child(0));
         let method = Method {
+            offset: self.span(node.child_by_field_name("name").unwrap_or(node)).start,
             type_parameters: self.type_parameters(node, inner),
             returns: self.visit_if_present(returns, inner),
             parameters: self.parameters(node, inner, None),
@@ -124,7 +129,7 @@ impl Lowering<'_> {
             self.syntax[scope].methods.entry(name).or_default().push(method);
         }
         if modifiers.has("partial") && node.child_by_field_name("body").is_none() {
-            self.partial_method(node, scope);
+            self.partial_method(node, scope, inner);
         }
         self.bodies(node, inner);
     }
@@ -180,6 +185,10 @@ impl Lowering<'_> {
         if !is_explicit_implementation(node) {
             self.declare(node, scope, property);
         }
+        if modifiers.has("public") && !modifiers.has("static") {
+            let property = self.annotated(node, ty.unwrap_or(ExprId::UNKNOWN), scope);
+            self.syntax[scope].properties.extend(property);
+        }
     }
 
     /// Declares them in `scope`, and returns their names.
@@ -215,32 +224,16 @@ impl Lowering<'_> {
         names
     }
 
-    fn partial_method(&mut self, node: Node, scope: ScopeId) {
+    fn partial_method(&mut self, node: Node, scope: ScopeId, inner: ScopeId) {
         let Some(name) = node.child_by_field_name("name") else {
             return;
         };
-        let lists = children(node).into_iter().filter(|child| child.kind() == "attribute_list");
-        let attributes = lists.flat_map(children).filter(|child| child.kind() == "attribute");
-        let attributes = attributes.map(|attribute| self.attribute(attribute, scope)).collect();
-        let name = self.name(name, scope);
-        self.syntax.partial_methods.push(PartialMethod { name, attributes });
-    }
-
-    fn attribute(&mut self, node: Node, scope: ScopeId) -> Attribute {
-        let as_written = self.visit_field(node, "name", scope);
-        let mut suffixed = self.syntax[as_written].clone();
-        if let Expr::Name(name) | Expr::Member(_, name) = &mut suffixed {
-            name.text.push_str("Attribute");
-        }
-        let types = [self.add(suffixed), as_written];
-
-        let arguments =
-            child_of_kind(node, "attribute_argument_list").map(children).unwrap_or_default();
-        let arguments = arguments.into_iter().map(|argument| Argument {
-            name: self.declared_name(argument),
-            value: self.visit_if_present(last_child(argument), scope),
-        });
-        Attribute { types, arguments: arguments.collect() }
+        let method = PartialMethod {
+            attributes: self.attributes(node, scope),
+            parameters: self.annotated_parameters(node, inner),
+            name: self.name(name, scope),
+        };
+        self.syntax.partial_methods.push(method);
     }
 }
 

@@ -2,6 +2,8 @@
 //!
 //! The tree of a broken file may lack any child, so every step tolerates absence.
 
+mod attributes;
+mod creations;
 mod expressions;
 mod members;
 mod namespaces;
@@ -12,7 +14,7 @@ use std::sync::Arc;
 use tree_sitter::Node;
 
 use super::excerpt::Excerpt;
-use super::syntax::{Access, Expr, ExprId, Name, ScopeId, ScopeKind, Syntax};
+use super::syntax::{Access, Argument, Expr, ExprId, Name, ScopeId, ScopeKind, Span, Syntax};
 use crate::limits;
 
 /// Also tells whether anything was skipped for being nested too deep.
@@ -136,6 +138,16 @@ impl<'a> Lowering<'a> {
 
     fn source(&self, node: Node) -> &'a str {
         self.excerpt.code.get(node.byte_range()).unwrap_or_default()
+    }
+
+    fn span(&self, node: Node) -> Span {
+        let last = node.end_byte().saturating_sub(1);
+        let start = self.excerpt.file_offset(node.start_byte());
+        Span { start, end: self.excerpt.file_offset(last) + 1 }
+    }
+
+    fn argument(&mut self, name: Option<String>, value: Node, scope: ScopeId) -> Argument {
+        Argument { name, value: self.visit(value, scope), span: self.span(value) }
     }
 
     fn identifier(&self, node: Node) -> String {

@@ -1,0 +1,105 @@
+//! A usage with all that is known of it, for the rules to judge.
+
+use std::cell::LazyCell;
+use std::collections::HashSet;
+
+use super::{Passed, Use, overloads, parameters};
+use crate::binding::{Binder, Site};
+use crate::csharp::syntax::Expr;
+use crate::csharp::{Catch, Catches};
+use crate::job::Job;
+use crate::workspace::{File, Workspace};
+use crate::{MethodType, Parameter, Usage};
+
+/// Offsets are in `file`, and fall back to that of the method's name.
+pub struct Subject<'a> {
+    pub usage: Usage,
+    pub parameters: Vec<Parameter>,
+    pub file: File<'a>,
+    /// The symbols that `file` is compiled with.
+    pub symbols: &'a HashSet<String>,
+    pub offset: usize,
+    pub message_offset: usize,
+    pub event_id_offset: usize,
+    /// How the message varies, if the source shows that it is no constant.
+    pub variation: Option<Variation>,
+    /// How many values a call has for its placeholders, unless it may pass them as one array.
+    pub value_count: Option<usize>,
+    /// The placeholders of a `[LoggerMessage]` method that none of its parameters is named for.
+    pub unfilled: Vec<String>,
+    /// Whether an argument is, or may be, passed as the entry's exception.
+    pub may_have_exception: bool,
+    /// The offset of the first of the values that is an exception.
+    pub exception_value: Option<usize>,
+    /// The innermost `catch` that it stands in.
+    pub catch: Option<Catch<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Variation {
+    Interpolated,
+    Concatenated,
+    Other,
+}
+
+impl<'a> Subject<'a> {
+    pub(super) fn of_all(
+        uses: Vec<(Use<'a>, Usage)>,
+        binder: &mut Binder<'a>,
+        workspace: &'a Workspace<'a>,
+        file: File<'a>,
+    ) -> Vec<Self> {
+        let (job, symbols) = (workspace.job, workspace.symbols(file.project));
+        let catches = LazyCell::new(|| Catches::scan(&file.syntax.text, symbols));
+        let subject = |(found, usage): (Use<'a>, Usage)| {
+            let (arguments, offset) = (&found.arguments, found.name.offset);
+            let offset_of = |passed: Option<Passed>| passed.map_or(offset, |it| it.span.start);
+            let is_extension = usage.method_type == MethodType::LoggerExtensions;
+            let is_exception = |value: &&Passed<'a>| {
+                let ty = binder.type_of(value.site);
+                overloads::is_exception(binder, &ty)
+            };
+            let exception_value = arguments.values.iter().find(is_exception);
+            let (parameters, unfilled) = parameters::of(&found, &usage, binder, file);
+            Self {
+                parameters: if is_reportable(&parameters, file, job) { parameters } else { vec![] },
+                file,
+                symbols,
+                offset,
+                message_offset: offset_of(arguments.message),
+                event_id_offset: offset_of(arguments.event_id),
+                variation: arguments.message.and_then(|message| variation(binder, message.site)),
+                value_count: parameters::value_count(&found, binder),
+                unfilled,
+                may_have_exception: arguments.may_have_exception,
+                exception_value: exception_value.map(|value| value.span.start),
+                catch: is_extension.then(|| catches.around(offset)).flatten(),
+                usage,
+            }
+        };
+        uses.into_iter().take_while(|_| !job.is_cancelled()).map(subject).collect()
+    }
+}
+
+fn variation<'a>(binder: &mut Binder<'a>, message: Site<'a>) -> Option<Variation> {
+    let varies = binder.constant(message).is_none() && binder.varies(message);
+    varies.then(|| match message.expr() {
+        Expr::Interpolated(_) => Variation::Interpolated,
+        Expr::Binary(_, operator, _) if **operator == *"+" => Variation::Concatenated,
+        _ => Variation::Other,
+    })
+}
+
+/// One wide type that many methods log could make a result far larger than its source.
+fn is_reportable(parameters: &[Parameter], file: File, job: &Job) -> bool {
+    let bytes = |parameter: &Parameter| {
+        let Parameter { name, ty, tag_name, tag_provider, classifications, .. } = parameter;
+        let texts = [ty, tag_name, tag_provider].into_iter().flatten().chain(classifications);
+        size_of::<Parameter>() + name.len() + texts.map(String::len).sum::<usize>()
+    };
+    let is_affordable = job.parameter_bytes.spend(parameters.iter().map(bytes).sum());
+    if !is_affordable {
+        job.warn(file.path, "the usages have too many parameters; some are not listed or checked");
+    }
+    is_affordable
+}

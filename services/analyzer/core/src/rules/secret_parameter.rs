@@ -1,0 +1,84 @@
+use super::{Hit, Rule, Severity, named_values};
+use crate::Parameter;
+use crate::logging::Subject;
+
+pub const RULE: Rule = Rule {
+    id: "FL009",
+    name: "secret-parameter",
+    severity: Severity::Warning,
+    microsoft_ids: &[],
+    reason: "Logs are kept longer, and read by more people, than a secret should be.",
+    fix: "Log an id or a hash instead, or classify the parameter so that it is redacted.",
+    scope: "Reports a placeholder, scope key or logged property whose name ends in words such as \
+            `Password`, `Secret`, `ApiKey`, `AccessToken` or `ConnectionString`. `SecretName` and \
+            `ContinuationToken` do not count. Nor does a value that is known not to be text, is \
+            written out, has a data classification, or passes through something named like \
+            `Redact` or `Hash`.",
+    bad: r#"logger.LogDebug("Signing in with {ApiKey}", key);"#,
+    good: r#"logger.LogDebug("Signing in with {ApiKey}", Redact(key));"#,
+    check,
+};
+
+/// Endings of names, in lower case and without separators.
+const SECRETS: [&str; 24] = [
+    "password",
+    "passwd",
+    "passphrase",
+    "secret",
+    "credential",
+    "credentials",
+    "connectionstring",
+    "apikey",
+    "secretkey",
+    "privatekey",
+    "signingkey",
+    "encryptionkey",
+    "masterkey",
+    "accountkey",
+    "accesstoken",
+    "refreshtoken",
+    "bearertoken",
+    "authtoken",
+    "apitoken",
+    "sastoken",
+    "secretaccesskey",
+    "authorizationheader",
+    "authheader",
+    "jwt",
+];
+
+/// Parts of a name or an expression that say that the secret itself is not there.
+const DISGUISES: [&str; 10] = [
+    "redact", "mask", "hash", "saniti", "scrub", "obfuscat", "censor", "safe", "without", "nameof(",
+];
+
+/// Beginnings of a name that make it a question.
+const QUESTIONS: [&str; 4] = ["has", "is", "uses", "requires"];
+
+fn check<'s>(subjects: &'s [Subject<'s>]) -> Vec<Hit<'s>> {
+    let secrets =
+        named_values(subjects).filter(|(_, it)| is_named_like_secret(it.key()) && is_bare(it));
+    let hit = |(subject, parameter): (&'s Subject<'s>, &Parameter)| {
+        let message = format!("The name '{:.100}' suggests a secret.", parameter.key());
+        RULE.hit(subject, subject.message_offset, message)
+    };
+    secrets.map(hit).collect()
+}
+
+fn is_named_like_secret(name: &str) -> bool {
+    let name = name.replace(['_', '-', ' '], "").to_lowercase();
+    let qualifier = SECRETS.iter().find_map(|secret| name.strip_suffix(secret));
+    qualifier.is_some_and(|it| !QUESTIONS.contains(&it) && !is_disguised(it))
+}
+
+fn is_bare(parameter: &Parameter) -> bool {
+    let value = parameter.value.as_deref().unwrap_or_default().to_lowercase();
+    matches!(parameter.ty.as_deref(), None | Some("string" | "String" | "object"))
+        && parameter.classifications.is_empty()
+        && (!value.ends_with('"') || value.contains("??"))
+        && !is_disguised(&value)
+}
+
+fn is_disguised(text: &str) -> bool {
+    DISGUISES.iter().any(|disguise| text.contains(disguise))
+}

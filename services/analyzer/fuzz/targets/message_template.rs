@@ -1,0 +1,5 @@
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    flotilla_analyzer_core::fuzzing::message_template(&String::from_utf8_lossy(bytes));
+});
