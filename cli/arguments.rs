@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::commands::{key, tool, upstream};
+use crate::commands::{analyze, key, tool, upstream};
 use crate::commands::{memory, status};
 use crate::fleet::Role;
 
@@ -45,6 +45,8 @@ pub enum Command {
     },
     /// Call a tool
     Call(Call),
+    /// Find mistakes in the logging of a C# project, solution or folder
+    Analyze(analyze::Command),
     /// Manage the servers whose tools are in the catalogue
     #[command(subcommand)]
     Upstream(upstream::Command),

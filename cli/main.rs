@@ -42,6 +42,7 @@ async fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Key(command) => commands::key::run(command)?,
         Command::Memory(command) => commands::memory::run(command).await?,
         Command::Status(command) => return commands::status::run(command).await,
+        Command::Analyze(command) => return commands::analyze::run(command).await,
         Command::Call(call) => return commands::call::run(call).await,
     }
     Ok(ExitCode::SUCCESS)

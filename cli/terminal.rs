@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::io::{self, ErrorKind, IsTerminal, Write};
 
+use indicatif::{ProgressBar, ProgressStyle};
+
 /// Prints a line. A reader that has left, such as `head`, is no failure.
 pub fn print(text: &str) -> io::Result<()> {
     let mut output = io::stdout().lock();
@@ -16,6 +18,24 @@ pub fn print(text: &str) -> io::Result<()> {
 /// Prints a line on standard error.
 pub fn complain(text: &str) {
     let _ = writeln!(io::stderr(), "{}", inert(text));
+}
+
+/// Moves `bar` on to a report of progress.
+pub fn show_progress(bar: &ProgressBar, done: f64, total: Option<f64>, message: Option<String>) {
+    // rmcp hands notifications over concurrently, so an older one may come late.
+    if bar.is_finished() || (done as u64) < bar.position() {
+        return;
+    }
+    let template = match total {
+        Some(_) => "{bar:30} {pos}/{len} {wide_msg}",
+        None => "{spinner} {pos} {wide_msg}",
+    };
+    bar.set_style(ProgressStyle::with_template(template).expect("a valid template"));
+    bar.update(|state| {
+        state.set_len(total.unwrap_or_default() as u64);
+        state.set_pos(done as u64);
+    });
+    bar.set_message(inert(&message.unwrap_or_default()).replace('\n', " "));
 }
 
 /// Spells out the control characters that a terminal would obey.

@@ -61,6 +61,16 @@ pub async fn over_grpc<T>(
     closing(&node, async { work(channel?).await }).await
 }
 
+/// Runs `work` on the way to `service`, which is started in this process and alone.
+pub async fn in_process<T>(
+    flags: &ClientFlags,
+    service: Service,
+    work: impl AsyncFnOnce(Channel) -> anyhow::Result<T>,
+) -> anyhow::Result<T> {
+    let node = fleet::unlisted(&load(flags)?, None, [(service, Place::Here)].into()).await?;
+    closing(&node, work(node.channel(&service.to_string()))).await
+}
+
 /// A status as a person should read it.
 pub fn worded(status: tonic::Status) -> anyhow::Error {
     anyhow::Error::msg(flotilla_bridge::Failure::from(status).message)

@@ -5,9 +5,9 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use flotilla_bridge::{Failure, Object};
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::ProgressBar;
 use rmcp::ServiceError;
-use rmcp::model::{CallToolRequestParams, CallToolResult, ContentBlock, ProgressNotificationParam};
+use rmcp::model::{CallToolRequestParams, CallToolResult, ContentBlock};
 use serde_json::{Value, json};
 
 use crate::arguments::Call;
@@ -18,7 +18,9 @@ pub async fn run(call: Call) -> anyhow::Result<ExitCode> {
     // indicatif draws on standard error, and only if that is a terminal.
     let bar = ProgressBar::no_length();
     let shown = bar.clone();
-    let listener = client::Listener::new(move |report| show(&shown, report));
+    let listener = client::Listener::new(move |report| {
+        terminal::show_progress(&shown, report.progress, report.total, report.message);
+    });
     let calling = async |client: client::Client| Ok(client.call_tool(request).await);
     let answer = client::over_mcp(&call.client, listener, calling).await?;
     bar.finish_and_clear();
@@ -54,23 +56,6 @@ fn arguments(given: &str) -> anyhow::Result<Object> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     anyhow::ensure!(!is_malformed, "the arguments are not UTF-8");
     serde_json::from_str(&text).context(r#"the arguments must be a JSON object, like '{"a": 1}'"#)
-}
-
-fn show(bar: &ProgressBar, report: ProgressNotificationParam) {
-    // rmcp hands notifications over concurrently, so an older one may come late.
-    if bar.is_finished() || (report.progress as u64) < bar.position() {
-        return;
-    }
-    let template = match report.total {
-        Some(_) => "{bar:30} {pos}/{len} {wide_msg}",
-        None => "{spinner} {pos} {wide_msg}",
-    };
-    bar.set_style(ProgressStyle::with_template(template).expect("a valid template"));
-    bar.update(|state| {
-        state.set_len(report.total.unwrap_or_default() as u64);
-        state.set_pos(report.progress as u64);
-    });
-    bar.set_message(terminal::inert(&report.message.unwrap_or_default()).replace('\n', " "));
 }
 
 /// An answer, for people and for scripts.

@@ -1,5 +1,6 @@
 //! One module for each command.
 
+pub mod analyze;
 pub mod call;
 pub mod key;
 pub mod memory;

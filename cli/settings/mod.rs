@@ -133,6 +133,7 @@ impl Settings {
         [
             self.auth.problems(),
             self.limits.problems(),
+            self.analyzer.problems(),
             self.fabric.problems(),
             self.registry.problems(),
             self.summarizer.problems(),

@@ -161,7 +161,7 @@ impl Tool {
     }
 
     /// The reply for a result: a message, or the list of a collected stream.
-    pub(crate) fn reply(&self, result: Proto) -> serde_json::Result<Reply> {
+    pub fn reply(&self, result: Proto) -> serde_json::Result<Reply> {
         let Root { shape, key } = &self.output;
         match (self.shapes.record(shape), result) {
             (Some(record), Proto::Message(result)) => {

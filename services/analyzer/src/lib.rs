@@ -1,29 +1,26 @@
 //! The analyzer service: the gRPC edge of `flotilla-analyzer-core`.
 
+mod errors;
+mod filter;
 mod messages;
+mod pages;
+mod remote;
 mod service;
+mod settings;
 
-use std::path::PathBuf;
-
+pub use flotilla_analyzer_core::normalize;
 use flotilla_analyzer_core::{RootError, Roots};
 use flotilla_proto::analyzer::v1::analyzer_service_server::AnalyzerServiceServer;
 use flotilla_runtime::Node;
-use serde::{Deserialize, Serialize};
 
+pub use crate::remote::upload::{PackError, Upload};
 use crate::service::Analyzer;
-
-/// The `[analyzer]` settings.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
-#[serde(default)]
-pub struct Settings {
-    /// The only folders that may be read. Unset, any may, but only on loopback.
-    pub roots: Option<Vec<PathBuf>>,
-}
+pub use crate::settings::Settings;
 
 /// Hosts the service on `node`.
 pub fn host(node: &Node, settings: &Settings) -> Result<(), RootError> {
     let roots = settings.roots.as_deref().map(Roots::within).transpose()?;
-    let server = AnalyzerServiceServer::new(Analyzer::new(roots));
+    let server = AnalyzerServiceServer::new(Analyzer::new(roots, settings));
     node.host(server.max_decoding_message_size(node.limits().message_bytes()));
     Ok(())
 }

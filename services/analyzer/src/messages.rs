@@ -1,6 +1,9 @@
 //! An analysis as protobuf messages.
 
-use flotilla_analyzer_core::{Analysis, LogLevel, MethodType, Summary, Usage};
+use flotilla_analyzer_core::{
+    Analysis, DetailedUsage, Finding, Location, LogLevel, MethodType, Origin, Parameter, Rule,
+    Severity, Summary, Usage,
+};
 use flotilla_proto::analyzer::v1 as proto;
 
 pub(crate) fn usages(analysis: Analysis) -> proto::LoggerUsages {
@@ -16,19 +19,85 @@ fn usage(usage: Usage) -> proto::LoggerUsage {
         method_type: method_type(usage.method_type).into(),
         method_name: usage.method_name,
         message_template: usage.message_template,
-        location: Some(proto::Location {
-            file_path: usage.location.file_path.to_string_lossy().into_owned(),
-            line_number: usage.location.line,
-            character_position: usage.location.column,
-        }),
+        location: Some(location(&usage.location)),
         event_id: usage.event_id,
         log_level: log_level(usage.log_level).into(),
         message_parameters: usage.message_parameters,
     }
 }
 
-fn summary(summary: Summary) -> proto::Summary {
-    let count = |count: usize| u32::try_from(count).unwrap_or(u32::MAX);
+pub(crate) fn detailed_usage(detailed: DetailedUsage, project: &str) -> proto::DetailedUsage {
+    let plain = usage(detailed.usage);
+    proto::DetailedUsage {
+        method_type: plain.method_type,
+        method_name: plain.method_name,
+        message_template: plain.message_template,
+        location: plain.location,
+        event_id: plain.event_id,
+        log_level: plain.log_level,
+        message_parameters: plain.message_parameters,
+        project: project.to_owned(),
+        parameters: detailed.parameters.into_iter().map(parameter).collect(),
+        call_sites: detailed.call_sites.iter().map(location).collect(),
+    }
+}
+
+fn parameter(parameter: Parameter) -> proto::Parameter {
+    let origin = match parameter.origin {
+        Origin::Placeholder => proto::ParameterOrigin::Placeholder,
+        Origin::Key => proto::ParameterOrigin::Key,
+        Origin::MethodParameter => proto::ParameterOrigin::MethodParameter,
+        Origin::Property => proto::ParameterOrigin::Property,
+    };
+    proto::Parameter {
+        name: parameter.name,
+        origin: origin.into(),
+        r#type: parameter.ty,
+        value: parameter.value.unwrap_or_default(),
+        tag_name: parameter.tag_name.unwrap_or_default(),
+        tag_provider: parameter.tag_provider.unwrap_or_default(),
+        log_properties: parameter.log_properties.map(|names| proto::LogPropertiesOptions { names }),
+        classifications: parameter.classifications,
+    }
+}
+
+pub(crate) fn finding(finding: Finding, project: &str) -> proto::Finding {
+    proto::Finding {
+        rule: finding.rule.id.to_owned(),
+        severity: severity(finding.severity).into(),
+        message: finding.message,
+        project: project.to_owned(),
+        location: Some(location(&finding.location)),
+        source: finding.source,
+        related: finding.related.as_ref().map(location),
+    }
+}
+
+pub(crate) fn rule(rule: &Rule, findings: usize) -> proto::RuleSummary {
+    proto::RuleSummary {
+        id: rule.id.to_owned(),
+        name: rule.name.to_owned(),
+        severity: severity(rule.severity).into(),
+        findings: count(findings),
+        reason: rule.reason.to_owned(),
+        fix: rule.fix.to_owned(),
+        microsoft_ids: rule.microsoft_ids.iter().map(|&id| id.to_owned()).collect(),
+    }
+}
+
+fn location(location: &Location) -> proto::Location {
+    proto::Location {
+        file_path: location.file_path.to_string_lossy().into_owned(),
+        line_number: location.line,
+        character_position: location.column,
+    }
+}
+
+pub(crate) fn count(count: usize) -> u32 {
+    u32::try_from(count).unwrap_or(u32::MAX)
+}
+
+pub(crate) fn summary(summary: Summary) -> proto::Summary {
     let by_type = summary.method_type_counts.into_iter();
     let by_level = summary.log_level_counts.into_iter();
     proto::Summary {
@@ -52,7 +121,15 @@ fn method_type(method_type: MethodType) -> proto::MethodType {
     }
 }
 
-fn log_level(level: Option<LogLevel>) -> proto::LogLevel {
+pub(crate) fn severity(severity: Severity) -> proto::Severity {
+    match severity {
+        Severity::Note => proto::Severity::Note,
+        Severity::Warning => proto::Severity::Warning,
+        Severity::Error => proto::Severity::Error,
+    }
+}
+
+pub(crate) fn log_level(level: Option<LogLevel>) -> proto::LogLevel {
     match level {
         None => proto::LogLevel::Unspecified,
         Some(LogLevel::Trace) => proto::LogLevel::Trace,

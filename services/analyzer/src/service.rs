@@ -5,29 +5,48 @@ use std::path::Path;
 use std::sync::Arc;
 use std::thread::available_parallelism;
 
-use flotilla_analyzer_core::{Error, Observer, Roots, Step, analyze_project};
-use flotilla_proto::analyzer::v1::analyze_logger_usages_response::Event;
+use flotilla_analyzer_core::{Observer, Roots, Step, analyze_project, survey};
 use flotilla_proto::analyzer::v1::analyzer_service_server::AnalyzerService;
-use flotilla_proto::analyzer::v1::{AnalyzeLoggerUsagesRequest, AnalyzeLoggerUsagesResponse};
+use flotilla_proto::analyzer::v1::{
+    AnalyzeLoggerUsagesRequest, AnalyzeLoggerUsagesResponse, AnalyzeLoggingRequest,
+    AnalyzeLoggingResponse, AnalyzeUploadRequest, AnalyzeUploadResponse, LoggingAnalysis,
+    analyze_logger_usages_response, analyze_logging_response, analyze_upload_response,
+};
 use flotilla_runtime::progress::Progress;
 use flotilla_runtime::{Context, Events, Job, status};
 use tokio::sync::Semaphore;
-use tonic::{Code, Request, Response, Status};
+use tonic::{Code, Request, Response, Status, Streaming};
 
-use crate::messages;
-
-const PATH_FIELD: &str = "fullPathToCsproj";
+use crate::errors::status_of;
+use crate::filter::Filter;
+use crate::remote::{Archive, Intake, upload};
+use crate::{Settings, messages, pages};
 
 pub(crate) struct Analyzer {
     roots: Option<Roots>,
+    intake: Intake,
     /// One analysis fills every core, so more at once would only add memory.
     turns: Arc<Semaphore>,
 }
 
 impl Analyzer {
-    pub fn new(roots: Option<Roots>) -> Self {
+    pub fn new(roots: Option<Roots>, settings: &Settings) -> Self {
         let cores = available_parallelism().map_or(1, NonZero::get);
-        Self { roots, turns: Arc::new(Semaphore::new(cores.max(4))) }
+        Self { roots, intake: Intake::new(settings), turns: Arc::new(Semaphore::new(cores.max(4))) }
+    }
+
+    /// Runs `work` off the async threads, once it is its turn.
+    async fn run<Event: Send + 'static>(
+        &self,
+        context: Context,
+        progress_event: fn(Progress) -> Event,
+        work: impl FnOnce(&dyn Observer) -> Result<Event, Status> + Send + 'static,
+    ) -> Result<Response<Events<Event>>, Status> {
+        let turn = Arc::clone(&self.turns).acquire_owned().await.map_err(status::internal)?;
+        Ok(Response::new(Job::spawn(context, progress_event, move |job| {
+            let _turn = turn;
+            work(&Caller(job))
+        })))
     }
 
     fn roots_for(&self, context: &Context) -> Result<Roots, Status> {
@@ -47,27 +66,89 @@ impl Analyzer {
 #[tonic::async_trait]
 impl AnalyzerService for Analyzer {
     type AnalyzeLoggerUsagesStream = Events<AnalyzeLoggerUsagesResponse>;
+    type AnalyzeLoggingStream = Events<AnalyzeLoggingResponse>;
+    type AnalyzeUploadStream = Events<AnalyzeUploadResponse>;
 
     async fn analyze_logger_usages(
         &self,
         request: Request<AnalyzeLoggerUsagesRequest>,
     ) -> Result<Response<Self::AnalyzeLoggerUsagesStream>, Status> {
+        use analyze_logger_usages_response::Event;
         let context = Context::of(&request)?;
         let roots = self.roots_for(&context)?;
         let csproj = request.into_inner().full_path_to_csproj;
-        let turn = Arc::clone(&self.turns).acquire_owned().await.map_err(status::internal)?;
 
-        let progress = |progress| response(Event::Progress(progress));
-        Ok(Response::new(Job::spawn(context, progress, move |job| {
-            let _turn = turn;
-            let analysis = analyze_project(Path::new(&csproj), &roots, &Caller(job));
-            Ok(response(Event::Result(messages::usages(analysis.map_err(status_of)?))))
-        })))
+        let progress = |it| AnalyzeLoggerUsagesResponse { event: Some(Event::Progress(it)) };
+        let work = move |observer: &dyn Observer| {
+            let analysis = analyze_project(Path::new(&csproj), &roots, observer);
+            let usages =
+                messages::usages(analysis.map_err(|it| status_of(it, "fullPathToCsproj"))?);
+            Ok(AnalyzeLoggerUsagesResponse { event: Some(Event::Result(usages)) })
+        };
+        self.run(context, progress, work).await
+    }
+
+    async fn analyze_logging(
+        &self,
+        request: Request<AnalyzeLoggingRequest>,
+    ) -> Result<Response<Self::AnalyzeLoggingStream>, Status> {
+        use analyze_logging_response::Event;
+        let (context, request) = (Context::of(&request)?, request.into_inner());
+        let filter = Filter::of(&request)?;
+        let sources = match &*request.archive_url {
+            "" => Sources::Here(self.roots_for(&context)?),
+            url => Sources::Archived(self.intake.download(url, &request.path).await?),
+        };
+
+        let progress = |it| AnalyzeLoggingResponse { event: Some(Event::Progress(it)) };
+        let work = move |observer: &dyn Observer| {
+            let page = sources.answer(&request, &filter, observer)?;
+            Ok(AnalyzeLoggingResponse { event: Some(Event::Result(page)) })
+        };
+        self.run(context, progress, work).await
+    }
+
+    async fn analyze_upload(
+        &self,
+        request: Request<Streaming<AnalyzeUploadRequest>>,
+    ) -> Result<Response<Self::AnalyzeUploadStream>, Status> {
+        use analyze_upload_response::Event;
+        let (context, mut messages) = (Context::of(&request)?, request.into_inner());
+        context.may_use("analyze_logging")?;
+        let (request, folder) = upload::header(&mut messages).await?;
+        let filter = Filter::of(&request)?;
+        let sources =
+            Sources::Archived(self.intake.receive(messages, &request.path, folder).await?);
+
+        let progress = |it| AnalyzeUploadResponse { event: Some(Event::Progress(it)) };
+        let work = move |observer: &dyn Observer| {
+            let page = sources.answer(&request, &filter, observer)?;
+            Ok(AnalyzeUploadResponse { event: Some(Event::Result(page)) })
+        };
+        self.run(context, progress, work).await
     }
 }
 
-fn response(event: Event) -> AnalyzeLoggerUsagesResponse {
-    AnalyzeLoggerUsagesResponse { event: Some(event) }
+/// Where the path of a request leads.
+enum Sources {
+    Here(Roots),
+    Archived(Archive),
+}
+
+impl Sources {
+    fn answer(
+        self,
+        request: &AnalyzeLoggingRequest,
+        filter: &Filter,
+        observer: &dyn Observer,
+    ) -> Result<LoggingAnalysis, Status> {
+        let survey = match self {
+            Self::Here(roots) => survey(Path::new(&request.path), &roots, observer)
+                .map_err(|error| status_of(error, "path"))?,
+            Self::Archived(archive) => archive.survey(observer)?,
+        };
+        Ok(pages::page(filter.apply(survey)?, request))
+    }
 }
 
 struct Caller<'a>(&'a Job);
@@ -85,25 +166,4 @@ impl Observer for Caller<'_> {
     fn is_cancelled(&self) -> bool {
         self.0.is_cancelled()
     }
-}
-
-fn status_of(error: Error) -> Status {
-    let (code, reason, remedy) = match error {
-        Error::NotAbsolute(_) => (Code::InvalidArgument, "PATH_NOT_ABSOLUTE", ""),
-        Error::NotCsproj(_) => (Code::InvalidArgument, "NOT_A_CSPROJ", ""),
-        Error::NotAFile(_) => (Code::InvalidArgument, "NOT_A_FILE", ""),
-        Error::NotFound(_) => {
-            (Code::NotFound, "PROJECT_NOT_FOUND", " It must exist where the analyzer runs.")
-        }
-        Error::OutsideRoots(_) => {
-            (Code::PermissionDenied, "OUTSIDE_ROOTS", " The setting analyzer.roots names them.")
-        }
-        Error::InvalidProject { .. } => (Code::FailedPrecondition, "INVALID_PROJECT", ""),
-        Error::Cancelled => {
-            tracing::info!("an analysis was stopped");
-            return Status::cancelled("The analysis was cancelled.");
-        }
-    };
-    let message = format!("Argument '{PATH_FIELD}': {error}.{remedy}");
-    status::field_failure(code, reason, PATH_FIELD, message)
 }

@@ -33,9 +33,9 @@ pub fn directives(text: &str) {
 
 /// Reads a message template.
 pub fn message_template(text: &str) {
-    for name in template::placeholders(text).unwrap_or_default() {
-        assert!(text.contains(&name));
-    }
+    let names = template::placeholders(text).unwrap_or_default();
+    assert!(names.iter().all(|name| text.contains(name)));
+    assert!(template::value_count(text).is_none_or(|count| count == names.len()));
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::job::Job;
 use crate::msbuild::{self, Element, has_extension};
-use crate::{Error, Roots, pipeline};
+use crate::{Error, Roots, limits, pipeline};
 
 const SOURCE_AND_BUILD_EXTENSIONS: [&str; 7] =
     ["cs", "csproj", "sln", "slnx", "props", "targets", "projitems"];
@@ -28,7 +28,8 @@ pub fn inputs(path: &Path) -> Result<Vec<Input>, Error> {
             let job = Job::new(roots, &());
             msbuild::projects_at(path, &job).map(|all| drop(msbuild::with_references(all, &job)))
         });
-        outcome.map(|()| found.into_iter().map(|path| classify(path, &roots)).collect())
+        outcome?;
+        Ok(found.into_iter().map(|path| classify(path, &roots)).collect())
     })
 }
 
@@ -36,6 +37,8 @@ fn classify(path: PathBuf, roots: &Roots) -> Input {
     let is_named_so = SOURCE_AND_BUILD_EXTENSIONS.iter().any(|it| has_extension(&path, it));
     match roots.metadata(&path) {
         Ok(found) if found.is_dir() => Input::Folder(path),
+        // An analysis would skip it.
+        Ok(found) if found.len() > limits::SOURCE_FILE_BYTES as u64 => Input::Name(path),
         // An import may have any name.
         Ok(found) if found.is_file() && (is_named_so || Element::load(&path, roots).is_ok()) => {
             Input::File(path)

@@ -40,7 +40,7 @@ pub use error::Error;
 pub use inputs::{Input, inputs};
 pub use parameter::{Origin, Parameter};
 pub use progress::{Observer, Step};
-pub use roots::{RootError, Roots};
+pub use roots::{RootError, Roots, normalize};
 pub use rules::{Finding, RULES, Rule, Severity};
 pub use survey::{DetailedUsage, Survey, SurveyedProject, survey};
 pub use usage::{Location, LogLevel, MethodType, Usage};

@@ -166,7 +166,7 @@ fn real_dir(dir: &Path) -> io::Result<PathBuf> {
 }
 
 /// Removes `.` and `..` without asking the disk, as .NET does.
-pub(crate) fn normalize(path: &Path) -> PathBuf {
+pub fn normalize(path: &Path) -> PathBuf {
     let mut normal = PathBuf::new();
     for component in path.components() {
         match component {

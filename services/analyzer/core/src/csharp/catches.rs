@@ -11,13 +11,15 @@ use super::lexer::{Kind, Lexer};
 /// How many `catch` blocks around a name are searched for its declaration.
 const MAX_NESTING: usize = 16;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Catch<'a> {
     /// Where its block opens.
     pub offset: usize,
     /// The last name of the type. Empty if none is written.
     pub ty: &'a str,
     pub variable: Option<&'a str>,
+    /// Whether its block mentions the variable.
+    pub reads_exception: bool,
     /// Whether it rethrows the exception, or hands on more of it than a property or two.
     pub keeps_exception: bool,
 }
@@ -62,6 +64,7 @@ impl<'a> Catches<'a> {
                     let mut around = open.iter().rev().take(MAX_NESTING);
                     let owner = around.find(|&&(at, _)| catches.all[at].variable == Some(name));
                     if let Some(&(at, _)) = owner {
+                        catches.all[at].reads_exception = true;
                         catches.all[at].keeps_exception |= !reads_a_detail(&mut tokens);
                     }
                 }
@@ -80,7 +83,7 @@ impl<'a> Catches<'a> {
 
 /// Reads `(Type name) when (filter) {`.
 fn header<'a>(tokens: &mut Tokens<'a>) -> Option<Catch<'a>> {
-    let mut catch = Catch { offset: 0, ty: "", variable: None, keeps_exception: false };
+    let mut catch = Catch::default();
     if take(tokens, "(") {
         let mut previous = "(";
         for token in tokens.by_ref().take_while(|token| token.text != ")") {

@@ -46,7 +46,10 @@ struct Arguments<'a> {
     values: Vec<Passed<'a>>,
     /// What fills those of a `[LoggerMessage]` method.
     declared: &'a [Annotated],
-    may_have_exception: bool,
+    has_exception: bool,
+    /// An argument before the message whose type is out of sight. It was taken for the event id
+    /// or the exception, but may be the other, or even the real message.
+    doubtful: Option<Passed<'a>>,
 }
 
 #[derive(Clone, Copy)]

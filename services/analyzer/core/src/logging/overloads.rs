@@ -123,10 +123,10 @@ fn try_overload<'a>(
             return None;
         }
         score += usize::from(evidence == Evidence::Suits(role));
-        by_role.may_have_exception |= match role {
-            Exception => evidence != Evidence::Null,
-            _ => role == EventId && evidence == Evidence::None,
-        };
+        by_role.has_exception |= role == Exception && evidence != Evidence::Null;
+        if matches!(role, EventId | Exception) && evidence == Evidence::None {
+            by_role.doubtful.get_or_insert(passed);
+        }
         match role {
             Level => by_role.level = Some(passed),
             EventId => by_role.event_id = Some(passed),

@@ -3,8 +3,8 @@
 use std::cell::LazyCell;
 use std::collections::HashSet;
 
-use super::{Passed, Use, overloads, parameters};
-use crate::binding::{Binder, Site};
+use super::{Arguments, Passed, Use, overloads, parameters};
+use crate::binding::Binder;
 use crate::csharp::syntax::Expr;
 use crate::csharp::{Catch, Catches};
 use crate::job::Job;
@@ -54,6 +54,9 @@ impl<'a> Subject<'a> {
         let subject = |(found, usage): (Use<'a>, Usage)| {
             let (arguments, offset) = (&found.arguments, found.name.offset);
             let offset_of = |passed: Option<Passed>| passed.map_or(offset, |it| it.span.start);
+            // Only placeholders prove that what follows a doubtful argument is the template.
+            let is_doubtful = arguments.doubtful.is_some()
+                && !usage.message_template.as_ref().is_some_and(|text| text.contains('{'));
             let is_extension = usage.method_type == MethodType::LoggerExtensions;
             let is_exception = |value: &&Passed<'a>| {
                 let ty = binder.type_of(value.site);
@@ -66,12 +69,12 @@ impl<'a> Subject<'a> {
                 file,
                 symbols,
                 offset,
-                message_offset: offset_of(arguments.message),
+                message_offset: offset_of(arguments.message.filter(|_| !is_doubtful)),
                 event_id_offset: offset_of(arguments.event_id),
-                variation: arguments.message.and_then(|message| variation(binder, message.site)),
-                value_count: parameters::value_count(&found, binder),
+                variation: variation(binder, arguments),
+                value_count: parameters::value_count(&found, binder).filter(|_| !is_doubtful),
                 unfilled,
-                may_have_exception: arguments.may_have_exception,
+                may_have_exception: arguments.has_exception || arguments.doubtful.is_some(),
                 exception_value: exception_value.map(|value| value.span.start),
                 catch: is_extension.then(|| catches.around(offset)).flatten(),
                 usage,
@@ -81,13 +84,17 @@ impl<'a> Subject<'a> {
     }
 }
 
-fn variation<'a>(binder: &mut Binder<'a>, message: Site<'a>) -> Option<Variation> {
-    let varies = binder.constant(message).is_none() && binder.varies(message);
-    varies.then(|| match message.expr() {
-        Expr::Interpolated(_) => Variation::Interpolated,
-        Expr::Binary(_, operator, _) if **operator == *"+" => Variation::Concatenated,
-        _ => Variation::Other,
-    })
+fn variation<'a>(binder: &mut Binder<'a>, arguments: &Arguments<'a>) -> Option<Variation> {
+    let message = arguments.message?.site;
+    if binder.constant(message).is_some() || !binder.varies(message) {
+        return None;
+    }
+    match message.expr() {
+        Expr::Interpolated(_) => Some(Variation::Interpolated),
+        Expr::Binary(_, operator, _) if **operator == *"+" => Some(Variation::Concatenated),
+        // It may be a mere value, after a constant template from a package.
+        _ => arguments.doubtful.is_none_or(|it| binder.varies(it.site)).then_some(Variation::Other),
+    }
 }
 
 /// One wide type that many methods log could make a result far larger than its source.

@@ -17,6 +17,13 @@ pub fn placeholders(template: &str) -> Option<Vec<String>> {
     is_composite_format(&composite).then_some(names)
 }
 
+/// How many values it takes, or `None` if it is malformed. In `{A) {B}`, the library would not
+/// throw but see one placeholder with an odd name, which nobody means.
+pub fn value_count(template: &str) -> Option<usize> {
+    let names = placeholders(template)?;
+    names.iter().all(|name| !name.contains('{')).then_some(names.len())
+}
+
 /// A placeholder opens at the last of an odd run of `{`, and closes at the first of an odd run of `}`.
 fn next_placeholder(text: &str) -> Option<(usize, usize)> {
     let (start, length) = odd_run(text, 0, '{')?;

@@ -24,7 +24,7 @@ fn check<'s>(subject: &'s Subject<'s>) -> Option<Hit<'s>> {
         let message = format!("The placeholder '{name:.100}' names no parameter of the method.");
         return Some(RULE.hit(subject, subject.message_offset, message));
     }
-    let placeholders = template::placeholders(subject.usage.message_template.as_ref()?)?.len();
+    let placeholders = template::value_count(subject.usage.message_template.as_ref()?)?;
     let values = subject.value_count.filter(|&values| values != placeholders)?;
     let is_definition = subject.usage.method_type == MethodType::LoggerMessageDefine;
     let message = format!(

@@ -15,7 +15,7 @@ pub const RULE: Rule = Rule {
     scope: "Reports the first extension method that logs at Warning or above in a `catch` that \
             does not rethrow, and that takes no more from its exception than properties such as \
             `Message`. An expected failure is left alone: a cancellation, a timeout, or a \
-            specific type that is caught without a name.",
+            specific type whose exception the block never mentions.",
     bad: "try { Ship(orderId); }\n\
           catch (Exception e) { logger.LogError(\"Shipping failed: {Reason}\", e.Message); }",
     good: "try { Ship(orderId); }\n\
@@ -33,13 +33,8 @@ fn check<'s>(subjects: &'s [Subject<'s>]) -> Vec<Hit<'s>> {
         if !is_trouble || subject.may_have_exception || !reported.insert(block) {
             return None;
         }
-        let message = match catch.variable {
-            Some(name) => {
-                format!("The caught exception '{name:.100}' is neither logged nor rethrown.")
-            }
-            None => "The caught exception is neither logged nor rethrown.".to_owned(),
-        };
-        Some(RULE.hit(subject, subject.offset, message))
+        let message = "The caught exception, with its stack trace, is not logged or rethrown.";
+        Some(RULE.hit(subject, subject.offset, message.to_owned()))
     };
     subjects.iter().filter_map(hit).collect()
 }
@@ -48,6 +43,6 @@ fn is_expected(catch: &Catch) -> bool {
     match catch.ty {
         "" | "Exception" => false,
         "OperationCanceledException" | "TaskCanceledException" | "TimeoutException" => true,
-        _ => catch.variable.is_none(),
+        _ => !catch.reads_exception,
     }
 }

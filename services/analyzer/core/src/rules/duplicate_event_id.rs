@@ -1,4 +1,4 @@
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{Hit, Rule, Severity};
 use crate::logging::Subject;
@@ -12,7 +12,8 @@ pub const RULE: Rule = Rule {
     fix: "Give each message an id of its own.",
     scope: "Reports a message whose id an earlier, different message of the same project has. In \
             one file that is a warning. Across files it is a note, since the loggers' categories \
-            may tell the two apart. The ids 0 and -1 mean that there is none.",
+            may tell the two apart. An id that ten or more messages share marks a \
+            group, and gets one note in all. The ids 0 and -1 mean that there is none.",
     bad: "logger.LogInformation(1001, \"Order placed\");\n\
           logger.LogInformation(1001, \"Order shipped\");",
     good: "logger.LogInformation(1001, \"Order placed\");\n\
@@ -20,23 +21,41 @@ pub const RULE: Rule = Rule {
     check,
 };
 
+/// So many messages do not get one id by accident.
+const GROUP: usize = 10;
+
+/// A usage and its template.
+type Message<'s> = (&'s Subject<'s>, &'s str);
+
 fn check<'s>(subjects: &'s [Subject<'s>]) -> Vec<Hit<'s>> {
-    let (mut first_in_project, mut first_in_file) = (HashMap::new(), HashMap::new());
-    let reuse = |subject: &'s Subject<'s>| {
-        let (file, template) = (subject.file, subject.usage.message_template.as_ref()?);
-        let id = subject.usage.event_id.filter(|id| !matches!(id, 0 | -1))?;
-        let firsts = [
-            (*first_in_file.entry((file.project, file.path, id)).or_insert(subject), RULE.severity),
-            (*first_in_project.entry((file.project, id)).or_insert(subject), Severity::Note),
-        ];
-        let (first, other, severity) = firsts.into_iter().find_map(|(first, severity)| {
-            let other = first.usage.message_template.as_ref().filter(|it| *it != template)?;
-            Some((first, other, severity))
-        })?;
-        let cut = if other.chars().count() > 60 { "…" } else { "" };
-        let message = format!("Event id {id} is also that of \"{other:.60}{cut}\".");
+    let mut events = HashMap::<_, Vec<Message>>::new();
+    for subject in subjects {
+        let id = subject.usage.event_id.filter(|id| !matches!(id, 0 | -1));
+        if let Some((id, template)) = id.zip(subject.usage.message_template.as_deref()) {
+            events.entry((subject.file.project, id)).or_default().push((subject, template));
+        }
+    }
+    events.into_iter().flat_map(|((_, id), messages)| check_event(id, &messages)).collect()
+}
+
+fn check_event<'s>(id: i32, messages: &[Message<'s>]) -> Vec<Hit<'s>> {
+    let (first, _) = messages[0];
+    let different = messages.iter().map(|(_, template)| template).collect::<HashSet<_>>().len();
+    if different >= GROUP {
+        let message = format!("Event id {id} is shared by {different} different messages.");
+        let hit = RULE.hit(first, first.event_id_offset, message);
+        return vec![Hit { severity: Severity::Note, ..hit }];
+    }
+
+    let mut first_in_file = HashMap::new();
+    let reuse = |&(subject, template): &Message<'s>| {
+        let nearby = *first_in_file.entry(subject.file.path).or_insert((subject, template));
+        let earlier = [(nearby, RULE.severity), (messages[0], Severity::Note)];
+        let ((other, text), severity) = earlier.into_iter().find(|((_, it), _)| *it != template)?;
+        let cut = if text.chars().count() > 60 { "…" } else { "" };
+        let message = format!("Event id {id} is also that of \"{text:.60}{cut}\".");
         let hit = RULE.hit(subject, subject.event_id_offset, message);
-        Some(Hit { severity, related: Some(first), ..hit })
+        Some(Hit { severity, related: Some(other), ..hit })
     };
-    subjects.iter().filter_map(reuse).collect()
+    messages.iter().filter_map(reuse).collect()
 }

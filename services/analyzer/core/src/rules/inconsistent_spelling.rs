@@ -45,10 +45,7 @@ fn check<'s>(subjects: &'s [Subject<'s>]) -> Vec<Hit<'s>> {
         for (spelling, uses) in spellings.iter().filter(|(spelling, _)| *spelling != usual) {
             let places = counted(usual_uses.len(), "place");
             let message = format!("'{spelling:.100}' is spelled '{usual:.100}' in {places}.");
-            hits.extend(uses.iter().map(|subject| Hit {
-                related: Some(usual_uses[0]),
-                ..RULE.hit(subject, subject.message_offset, message.clone())
-            }));
+            hits.extend(RULE.hits_against(usual_uses[0], uses, &message));
         }
     }
     hits

@@ -14,7 +14,7 @@ pub const RULE: Rule = Rule {
     scope: "Compares the values of one name across all analyzed projects, where the source shows \
             their types. Each is text, a number, a truth value, a GUID, a time, a duration or \
             something else, so `int` and `long` agree, and so do any two classes. The commonest \
-            kind stands, and each use of another is reported.",
+            type stands, and each use of another kind is reported.",
     bad: "logger.LogInformation(\"Placed {OrderId}\", orderId);\n\
           logger.LogInformation(\"Shipped {OrderId}\", orderId.ToString());",
     good: "logger.LogInformation(\"Placed {OrderId}\", orderId);\n\
@@ -35,23 +35,21 @@ enum Kind {
 }
 
 fn check<'s>(subjects: &'s [Subject<'s>]) -> Vec<Hit<'s>> {
-    let mut names = HashMap::<&str, BTreeMap<Kind, Vec<(&Subject, &str)>>>::new();
+    let mut names = HashMap::<&str, BTreeMap<(Kind, &str), Vec<&Subject>>>::new();
     for (subject, parameter) in named_values(subjects) {
-        if let Some((ty, kind)) = parameter.ty.as_deref().and_then(|ty| Some((ty, kind_of(ty)?))) {
-            names.entry(parameter.key()).or_default().entry(kind).or_default().push((subject, ty));
+        if let Some(ty) = parameter.ty.as_deref().and_then(|ty| Some((kind_of(ty)?, ty))) {
+            names.entry(parameter.key()).or_default().entry(ty).or_default().push(subject);
         }
     }
 
     let mut hits = Vec::new();
-    for (name, kinds) in &names {
-        let Some((usual, uses)) = kinds.iter().max_by_key(|(_, uses)| uses.len()) else { continue };
-        let (example, usual_type) = uses[0];
-        let places = counted(uses.iter().filter(|(_, ty)| *ty == usual_type).count(), "place");
-        for (subject, ty) in kinds.iter().filter(|(kind, _)| *kind != usual).flat_map(|it| it.1) {
-            let message =
-                format!("'{name:.100}' is {ty:.100} here, but {usual_type:.100} in {places}.");
-            let hit = RULE.hit(subject, subject.message_offset, message);
-            hits.push(Hit { related: Some(example), ..hit });
+    for (name, types) in &names {
+        let commonest = types.iter().max_by_key(|(_, uses)| uses.len());
+        let Some(((usual_kind, usual), usual_uses)) = commonest else { continue };
+        for ((_, ty), uses) in types.iter().filter(|((kind, _), _)| kind != usual_kind) {
+            let places = counted(usual_uses.len(), "place");
+            let message = format!("'{name:.100}' is {ty:.100} here, but {usual:.100} in {places}.");
+            hits.extend(RULE.hits_against(usual_uses[0], uses, &message));
         }
     }
     hits

@@ -7,7 +7,8 @@ pub const RULE: Rule = Rule {
     name: "malformed-template",
     severity: Severity::Error,
     microsoft_ids: &["CA2023", "SYSLIB1022"],
-    reason: "The library throws a `FormatException` when it fills such a template.",
+    reason: "The library throws a `FormatException` when it fills such a template, or misreads its \
+             placeholders.",
     fix: "Close each placeholder, double each brace that is text, and put only a number after a \
           placeholder's comma.",
     scope: "Reads a constant template as the library's formatter does, so it also finds a bad \
@@ -21,7 +22,7 @@ pub const RULE: Rule = Rule {
 fn check<'s>(subject: &'s Subject<'s>) -> Option<Hit<'s>> {
     let text = subject.usage.message_template.as_ref()?;
     let is_state = subject.usage.method_type == MethodType::LoggerMethod;
-    if is_state || template::placeholders(text).is_some() {
+    if is_state || template::value_count(text).is_some() {
         return None;
     }
     let message = "The template has an unmatched brace or a bad alignment.".to_owned();

@@ -80,6 +80,19 @@ impl Rule {
     fn hit<'s>(&self, subject: &'s Subject<'s>, offset: usize, message: String) -> Hit<'s> {
         Hit { subject, offset, severity: self.severity, message, related: None }
     }
+
+    /// A hit at the message of each of `subjects`, which differ from `usual`.
+    fn hits_against<'s>(
+        &self,
+        usual: &'s Subject<'s>,
+        subjects: &[&'s Subject<'s>],
+        message: &str,
+    ) -> impl Iterator<Item = Hit<'s>> {
+        subjects.iter().map(move |subject| Hit {
+            related: Some(usual),
+            ..self.hit(subject, subject.message_offset, message.to_owned())
+        })
+    }
 }
 
 impl PartialEq for Rule {

@@ -1,6 +1,6 @@
 use super::{Hit, Rule, Severity, named_values};
-use crate::Parameter;
 use crate::logging::Subject;
+use crate::{Origin, Parameter};
 
 pub const RULE: Rule = Rule {
     id: "FL009",
@@ -48,16 +48,18 @@ const SECRETS: [&str; 24] = [
 ];
 
 /// Parts of a name or an expression that say that the secret itself is not there.
-const DISGUISES: [&str; 10] = [
-    "redact", "mask", "hash", "saniti", "scrub", "obfuscat", "censor", "safe", "without", "nameof(",
+const DISGUISES: [&str; 12] = [
+    "redact", "mask", "hash", "saniti", "scrub", "obfuscat", "censor", "truncat", "summary",
+    "safe", "without", "nameof(",
 ];
 
 /// Beginnings of a name that make it a question.
 const QUESTIONS: [&str; 4] = ["has", "is", "uses", "requires"];
 
 fn check<'s>(subjects: &'s [Subject<'s>]) -> Vec<Hit<'s>> {
-    let secrets =
-        named_values(subjects).filter(|(_, it)| is_named_like_secret(it.key()) && is_bare(it));
+    let secrets = named_values(subjects).filter(|(_, it)| {
+        it.origin != Origin::MethodParameter && is_named_like_secret(it.key()) && is_bare(it)
+    });
     let hit = |(subject, parameter): (&'s Subject<'s>, &Parameter)| {
         let message = format!("The name '{:.100}' suggests a secret.", parameter.key());
         RULE.hit(subject, subject.message_offset, message)

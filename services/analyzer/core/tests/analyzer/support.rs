@@ -4,7 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use flotilla_analyzer_core::{Analysis, Error, Observer, Roots, Step, analyze_project};
+use flotilla_analyzer_core::{
+    Analysis, Error, Observer, Roots, Step, Survey, analyze_project, survey,
+};
 use tempfile::TempDir;
 
 /// Where [`Folder::with_project`] puts the project.
@@ -46,6 +48,20 @@ impl Folder {
     pub fn analyze(&self) -> Analysis {
         analyze(&self.path(APP), &Roots::anywhere()).unwrap()
     }
+
+    pub fn survey(&self, relative: &str) -> Survey {
+        survey(&self.path(relative), &Roots::anywhere(), &()).unwrap()
+    }
+}
+
+/// The survey of a project with one file, which must give no warning.
+#[track_caller]
+pub fn survey_of(source: &str) -> Survey {
+    let folder = Folder::with_project("");
+    folder.write("app/Code.cs", source);
+    let survey = folder.survey(APP);
+    assert_eq!(survey.warnings, [""; 0]);
+    survey
 }
 
 pub fn project(extra_xml: &str) -> String {
