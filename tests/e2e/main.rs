@@ -7,6 +7,9 @@
 mod support;
 
 mod analyzer;
+mod analyzer_remote;
+mod analyzer_reports;
+mod analyzer_solutions;
 mod authentication;
 mod authorization;
 mod cancellation;

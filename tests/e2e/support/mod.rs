@@ -22,6 +22,7 @@ pub use self::upstream::{PIXEL, Upstream, tool};
 pub use self::upstream_transports::{Server, child_command, child_upstream, serve_if_child};
 
 pub const ANALYZE: &str = "analyze_logger_usages_in_csproj";
+pub const ANALYZE_LOGGING: &str = "analyze_logging";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Topology {
@@ -74,6 +75,16 @@ pub fn project(csproj: impl AsRef<Path>) -> Value {
 
 pub fn shop() -> Value {
     project(in_repository("examples/Shop/Shop.csproj"))
+}
+
+/// A solution that breaks each of the analyzer's rules once.
+pub fn store() -> String {
+    in_repository("tests")
+        .join("fixtures")
+        .join("solution")
+        .join("Store.slnx")
+        .display()
+        .to_string()
 }
 
 /// Writes a project of `files` files with `calls` log calls each, and returns the arguments.
