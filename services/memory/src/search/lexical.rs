@@ -14,7 +14,7 @@ const B: f32 = 0.4;
 /// Of a longer query, the rarest terms are used.
 const MAX_TERMS: usize = 64;
 /// Terms are rare while, together, they are in at most this many chunks.
-const RARE_CHUNKS: usize = 2000;
+const RARE_CHUNKS: usize = 1000;
 /// How many chunks each probe for common terms reads.
 const COMMON_CHUNKS: usize = 400;
 /// Of the common terms, this many of the rarest are tried in pairs.
@@ -33,6 +33,13 @@ struct Term {
     text: String,
     chunks: usize,
     weight: f32,
+}
+
+impl Term {
+    /// All terms begin with their workspace, so the last byte tells most apart without a call.
+    fn is(&self, text: &str) -> bool {
+        self.text.bytes().next_back() == text.bytes().next_back() && self.text == text
+    }
 }
 
 /// Asks for `most` chunks that hold every term of one of the `groups`.
@@ -92,7 +99,7 @@ impl Query {
         let (mut frequencies, mut length) = ([0.0; MAX_TERMS], 0.0);
         for text in terms.split_ascii_whitespace() {
             length += 1.0;
-            if let Some(index) = self.terms.iter().position(|term| term.text == text) {
+            if let Some(index) = self.terms.iter().position(|term| term.is(text)) {
                 frequencies[index] += 1.0;
             }
         }

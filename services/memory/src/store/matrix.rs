@@ -1,27 +1,29 @@
-//! SQLite has no vector search, so its vectors are scanned here, in a copy with one byte for
-//! each dimension. The copy is brought up to date before every search.
+//! Scans a workspace's vectors, as sketches in this process: SQLite cannot compare vectors,
+//! and Postgres takes ten times as long over a row. They are brought up to date before
+//! every search.
 
 use std::collections::HashSet;
 use std::io;
 use std::sync::{Arc, Mutex};
 
-use flotilla_database::Error;
+use flotilla_database::{Error, Pool, on_either};
 use flotilla_search::Embedding;
 use hashlink::LruCache;
-use sqlx::{AssertSqlSafe, SqlitePool, query_as, query_scalar};
+use sqlx::{AssertSqlSafe, query_as, query_scalar};
 use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 
-use super::{Filter, Space, Workspace, list};
+use super::sketch::{Sketch, Target};
+use super::{Filter, Space, Store, Workspace, list};
 use crate::locked;
 
 const WORKSPACES_KEPT: usize = 256;
-const ROWS_PER_READ: i64 = 512;
+const ROWS_PER_READ: usize = 512;
 
-/// The copies, by workspace. A process has one model, and so one space for each.
+/// By workspace. A process has one model, and so one space for each.
 pub struct Matrices(Mutex<LruCache<i64, Arc<RwLock<Matrix>>>>);
 
 #[derive(Default)]
-pub struct Matrix {
+struct Matrix {
     /// In the order of their chunks, so that those of one memory are together.
     rows: Vec<Row>,
     last_chunk: i64,
@@ -32,9 +34,13 @@ struct Row {
     chunk: i64,
     memory: i64,
     happened_at: i64,
-    /// What one step of `values` stands for.
-    step: f32,
-    values: Box<[i8]>,
+    sketch: Sketch,
+}
+
+pub(super) struct Near {
+    pub chunk: i64,
+    pub memory: i64,
+    pub nearness: f32,
 }
 
 impl Default for Matrices {
@@ -44,35 +50,11 @@ impl Default for Matrices {
 }
 
 impl Matrices {
-    pub async fn current(
-        &self,
-        pool: &SqlitePool,
-        workspace: &Workspace,
-        space: Space,
-    ) -> Result<OwnedRwLockReadGuard<Matrix>, Error> {
-        let shared = {
-            let mut all = locked(&self.0);
-            let shared = all.get(&workspace.id).cloned().unwrap_or_default();
-            all.insert(workspace.id, Arc::clone(&shared));
-            shared
-        };
-        let matrix = Arc::clone(&shared).read_owned().await;
-        if matrix.last_chunk >= space.last_chunk && matrix.deletions >= workspace.deletions {
-            return Ok(matrix);
-        }
-        drop(matrix);
-
-        let mut matrix = shared.write_owned().await;
-        if matrix.deletions < workspace.deletions {
-            let vectors = format!("memory_vectors WHERE space = {}", space.id);
-            let alive = ids(pool, "chunk", &vectors).await?;
-            matrix.rows.retain(|row| alive.contains(&row.chunk));
-            matrix.deletions = workspace.deletions;
-        }
-        while matrix.last_chunk < space.last_chunk {
-            matrix.read_more(pool, space).await?;
-        }
-        Ok(matrix.downgrade())
+    fn of(&self, workspace: i64) -> Arc<RwLock<Matrix>> {
+        let mut all = locked(&self.0);
+        let shared = all.get(&workspace).cloned().unwrap_or_default();
+        all.insert(workspace, Arc::clone(&shared));
+        shared
     }
 
     pub fn forget(&self, workspace: i64) {
@@ -81,73 +63,110 @@ impl Matrices {
 }
 
 impl Matrix {
-    async fn read_more(&mut self, pool: &SqlitePool, space: Space) -> Result<(), Error> {
-        let select = "SELECT chunk, memory, happened_at, embedding FROM memory_vectors \
-                      WHERE space = $1 AND chunk > $2 ORDER BY chunk LIMIT $3";
-        let select = query_as(select).bind(space.id).bind(self.last_chunk).bind(ROWS_PER_READ);
-        let rows: Vec<(i64, i64, i64, Vec<u8>)> = select.fetch_all(pool).await?;
-        self.last_chunk = rows.last().map_or(space.last_chunk, |(chunk, ..)| *chunk);
-        self.rows.extend(rows.into_iter().filter_map(|(chunk, memory, happened_at, bytes)| {
-            let (step, values) = quantize(&Embedding::from_bytes(&bytes)?);
-            Some(Row { chunk, memory, happened_at, step, values })
-        }));
-        Ok(())
-    }
+    fn nearest(&self, target: &Target, admits: impl Fn(&Row) -> bool, most: usize) -> Vec<Near> {
+        let near = |&Row { chunk, memory, ref sketch, .. }| Near {
+            chunk,
+            memory,
+            nearness: target.nearness(sketch),
+        };
+        let nearer_first = |a: &Near, b: &Near| b.nearness.total_cmp(&a.nearness);
 
-    fn nearest(&self, target: &Embedding, admits: impl Fn(&Row) -> bool, most: usize) -> Vec<i64> {
-        // Small enough that the sum of the products fits 32 bits in any number of dimensions.
-        let target: Vec<_> = target.values().iter().map(|value| (value * 8192.0) as i16).collect();
-        let score = |row: &Row| (row.step * dot(&row.values, &target) as f32, row.chunk);
-        let nearer_first = |a: &(f32, i64), b: &(f32, i64)| b.0.total_cmp(&a.0);
-
-        let memories = self.rows.chunk_by(|a, b| a.memory == b.memory);
-        let mut best: Vec<_> = memories
+        // Rough sketches cannot tell which of a memory's chunks is its best.
+        let rivals = self.rows.chunk_by(|a, b| a.memory == b.memory && !a.sketch.is_rough());
+        let mut best: Vec<_> = rivals
             .filter(|rows| admits(&rows[0]))
-            .filter_map(|rows| rows.iter().map(score).min_by(nearer_first))
+            .filter_map(|rows| rows.iter().map(near).min_by(nearer_first))
             .collect();
         if best.len() > most {
             best.select_nth_unstable_by(most, nearer_first);
             best.truncate(most);
         }
-        best.into_iter().map(|(_, chunk)| chunk).collect()
+        best
     }
 }
 
-pub async fn nearest(
-    pool: &SqlitePool,
-    matrix: OwnedRwLockReadGuard<Matrix>,
-    target: &Embedding,
-    filter: &Filter,
-    most: usize,
-) -> Result<Vec<i64>, Error> {
-    let mut labelled = Vec::new();
-    for labels in &filter.labels {
-        let rows = format!("memory_labels WHERE label IN ({})", list(labels.iter().copied()));
-        labelled.push(ids(pool, "memory", &rows).await?);
+impl Store {
+    /// The `most` chunks with the nearest sketches that pass the filter, in no order.
+    pub(super) async fn scan(
+        &self,
+        workspace: &Workspace,
+        space: Space,
+        target: &Embedding,
+        filter: &Filter,
+        most: usize,
+    ) -> Result<Vec<Near>, Error> {
+        let mut labelled = Vec::new();
+        for labels in &filter.labels {
+            let rows = format!("memory_labels WHERE label IN ({})", list(labels.iter().copied()));
+            labelled.push(self.ids("memory", &rows).await?);
+        }
+        let (target, period) = (Target::new(target), filter.period.clone());
+        let admits = move |row: &Row| {
+            period.contains(&row.happened_at) && labelled.iter().all(|it| it.contains(&row.memory))
+        };
+        let matrix = self.current_matrix(workspace, space).await?;
+        let scan = tokio::task::spawn_blocking(move || matrix.nearest(&target, admits, most));
+        Ok(scan.await.map_err(|panic| sqlx::Error::Io(io::Error::from(panic)))?)
     }
-    let (target, period) = (target.clone(), filter.period.clone());
-    let admits = move |row: &Row| {
-        period.contains(&row.happened_at) && labelled.iter().all(|set| set.contains(&row.memory))
-    };
-    let scan = tokio::task::spawn_blocking(move || matrix.nearest(&target, admits, most));
-    Ok(scan.await.map_err(|panic| sqlx::Error::Io(io::Error::from(panic)))?)
-}
 
-/// One column of integers. As a single text it crosses from SQLite's thread many times faster.
-async fn ids(pool: &SqlitePool, column: &str, rows: &str) -> Result<HashSet<i64>, Error> {
-    let select = query_scalar(AssertSqlSafe(format!("SELECT group_concat({column}) FROM {rows}")));
-    let joined: Option<String> = select.persistent(false).fetch_one(pool).await?;
-    Ok(joined.unwrap_or_default().split(',').filter_map(|id| id.parse().ok()).collect())
-}
+    async fn current_matrix(
+        &self,
+        workspace: &Workspace,
+        space: Space,
+    ) -> Result<OwnedRwLockReadGuard<Matrix>, Error> {
+        let shared = self.matrices.of(workspace.id);
+        let matrix = Arc::clone(&shared).read_owned().await;
+        if matrix.last_chunk >= space.last_chunk && matrix.deletions >= workspace.deletions {
+            return Ok(matrix);
+        }
+        drop(matrix);
 
-fn quantize(embedding: &Embedding) -> (f32, Box<[i8]>) {
-    let largest = embedding.values().iter().fold(0.0, |largest, value| value.abs().max(largest));
-    let step = largest / f32::from(i8::MAX);
-    // Rounds, without the call that `round` is on plain x86-64.
-    let steps = |value: &f32| (value / step + 0.5_f32.copysign(*value)) as i8;
-    (step, embedding.values().iter().map(steps).collect())
-}
+        let mut matrix = shared.write_owned().await;
+        if matrix.deletions < workspace.deletions {
+            let chunks = format!("memory_chunks WHERE workspace = {}", workspace.id);
+            let alive = self.ids("id", &chunks).await?;
+            matrix.rows.retain(|row| alive.contains(&row.chunk));
+            matrix.deletions = workspace.deletions;
+        }
+        while matrix.last_chunk < space.last_chunk {
+            let rows = self.rows_after(matrix.last_chunk, space).await?;
+            matrix.last_chunk = rows.last().map_or(space.last_chunk, |row| row.chunk);
+            matrix.rows.extend(rows);
+        }
+        Ok(matrix.downgrade())
+    }
 
-fn dot(row: &[i8], target: &[i16]) -> i32 {
-    row.iter().zip(target).map(|(&a, &b)| i32::from(a) * i32::from(b)).sum()
+    async fn rows_after(&self, chunk: i64, space: Space) -> Result<Vec<Row>, Error> {
+        type Decode = fn(Vec<u8>) -> Option<Sketch>;
+        let (source, decode): (_, Decode) = match self.database.pool().await? {
+            Pool::Sqlite(_) => ("embedding FROM memory_vectors", |bytes| {
+                Some(Sketch::steps_of(&Embedding::from_bytes(&bytes)?))
+            }),
+            // The bits follow four bytes that count them.
+            Pool::Postgres(_) => ("substr(varbit_send(signs), 5) FROM memory_signs", |bytes| {
+                Some(Sketch::Signs(bytes.into()))
+            }),
+        };
+        let select = format!(
+            "SELECT chunk, memory, happened_at, {source} \
+             WHERE space = $1 AND chunk > $2 AND chunk <= $3 ORDER BY chunk LIMIT {ROWS_PER_READ}"
+        );
+        let rows: Vec<(i64, i64, i64, Vec<u8>)> = on_either!(self.database, |pool| {
+            let select = query_as(AssertSqlSafe(select)).bind(space.id);
+            select.bind(chunk).bind(space.last_chunk).fetch_all(pool).await
+        })?;
+        let row = |(chunk, memory, happened_at, bytes)| {
+            Some(Row { chunk, memory, happened_at, sketch: decode(bytes)? })
+        };
+        Ok(rows.into_iter().filter_map(row).collect())
+    }
+
+    /// One column of integers. As a single text it is handed over many times faster.
+    async fn ids(&self, column: &str, rows: &str) -> Result<HashSet<i64>, Error> {
+        let select = format!("SELECT string_agg(CAST({column} AS TEXT), ',') FROM {rows}");
+        let joined: Option<String> = on_either!(self.database, |pool| {
+            query_scalar(AssertSqlSafe(select)).persistent(false).fetch_one(pool).await
+        })?;
+        Ok(joined.unwrap_or_default().split(',').filter_map(|id| id.parse().ok()).collect())
+    }
 }

@@ -8,6 +8,7 @@ mod delete;
 mod filter;
 mod matrix;
 mod read;
+mod sketch;
 mod terms;
 mod totals;
 mod vectors;

@@ -1,6 +1,6 @@
 //! Keeps embeddings, and finds the nearest.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use flotilla_database::{Error, Pool, on_either};
 use flotilla_search::Embedding;
@@ -10,7 +10,7 @@ use super::writing::Transaction;
 use super::{Filter, Store, Workspace, list};
 
 /// On Postgres, this many chunks are chosen by the signs of their vectors, then compared exactly.
-const SHORTLIST: usize = 500;
+const SHORTLIST: usize = 300;
 
 /// A workspace's embeddings by one model.
 #[derive(Clone, Copy, Debug)]
@@ -90,26 +90,18 @@ impl Store {
         filter: &Filter,
         most: usize,
     ) -> Result<Vec<i64>, Error> {
-        let pool = match self.database.pool().await? {
-            Pool::Postgres(pool) => pool,
-            Pool::Sqlite(pool) => {
-                let matrix = self.matrices.current(pool, workspace, space).await?;
-                return super::matrix::nearest(pool, matrix, target, filter, most).await;
-            }
-        };
-        // The inner select of the distance keeps the planner from scanning every vector.
-        let select = format!(
-            "SELECT chunk FROM (SELECT DISTINCT ON (memory) chunk, \
-               (SELECT embedding <#> $2::vector FROM memory_vectors v \
-                WHERE v.chunk = shortlist.chunk AND v.space = $1) AS distance \
-               FROM (SELECT chunk, memory FROM memory_signs c WHERE space = $1 {} \
-                     ORDER BY signs <~> binary_quantize($2::vector) LIMIT {SHORTLIST}) shortlist \
-               ORDER BY memory, distance) best \
-             ORDER BY distance, chunk LIMIT {most}",
-            filter.conditions(),
-        );
-        let select = query_scalar(AssertSqlSafe(select)).bind(space.id).bind(target.values());
-        Ok(select.persistent(false).fetch_all(pool).await?)
+        if matches!(self.database.pool().await?, Pool::Sqlite(_)) {
+            let nearest = self.scan(workspace, space, target, filter, most).await?;
+            return Ok(nearest.iter().map(|near| near.chunk).collect());
+        }
+        let mut shortlist = self.scan(workspace, space, target, filter, SHORTLIST).await?;
+        let chunks = Vec::from_iter(shortlist.iter().map(|near| near.chunk));
+        let cosines = self.cosines(space, target, &chunks).await?;
+        let cosine = |chunk| cosines.get(&chunk).copied().unwrap_or(-1.0);
+        shortlist.sort_by(|a, b| cosine(b.chunk).total_cmp(&cosine(a.chunk)));
+        let mut seen = HashSet::new();
+        shortlist.retain(|near| seen.insert(near.memory));
+        Ok(shortlist.iter().take(most).map(|near| near.chunk).collect())
     }
 
     /// The cosine between `target` and each of `chunks` that is embedded.
