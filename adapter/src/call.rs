@@ -2,42 +2,49 @@
 
 use std::time::Duration;
 
-use flotilla_bridge::{Extent, Object, TOKEN_ARGUMENT, outcome_of};
+use flotilla_bridge::{Extent, Failure, Object, TOKEN_ARGUMENT, outcome_of};
 use flotilla_runtime::progress::{self, Progress};
 use flotilla_runtime::trace::Side;
-use flotilla_runtime::{Context, Noted, Ticket, offload, status};
-use rmcp::RoleServer;
-use rmcp::model::CallToolResult;
-use rmcp::service::RequestContext;
+use flotilla_runtime::{Context, Noted, Ticket, catch_panic, offload, status};
+use rmcp::ErrorData;
+use rmcp::model::{CallToolResult, ProtocolVersion, RequestMetaObject};
 use tonic::Status;
 
+use crate::answer;
 use crate::handler::{Handler, Transport};
-use crate::notifier;
+use crate::notifier::{self, Notify};
 
 /// On stdio, the TypeScript SDK drops progress that it reads together with the result.
 const PAUSE_BEFORE_RESULT: Duration = Duration::from_millis(1);
 
+pub(crate) struct Call {
+    pub name: String,
+    pub arguments: Object,
+    pub meta: RequestMetaObject,
+    pub revision: Option<ProtocolVersion>,
+}
+
 impl Handler {
-    pub(crate) async fn run(
+    /// Dropping the future cancels the call.
+    pub(crate) async fn answer(
         &self,
-        name: &str,
-        arguments: Object,
-        request: &RequestContext<RoleServer>,
-    ) -> Result<CallToolResult, Status> {
-        let mut context = self.context_of(request)?;
-        let is_built_in = self.adapter.toolbox.get(name).is_some();
+        mut context: Context,
+        mut call: Call,
+        notify: Notify<'_>,
+    ) -> Result<CallToolResult, ErrorData> {
+        let is_built_in = self.adapter.toolbox.get(&call.name).is_some();
         let noted = if is_built_in { Noted::AsTool } else { Noted::AsUnknownTool };
-        let mut record = self.adapter.node.record(&mut context, name, Side::Server, noted);
-        let outcome = async {
-            let _ticket = self.admit(&context, &arguments)?;
+        let mut record = self.adapter.node.record(&mut context, &call.name, Side::Server, noted);
+        let running = async {
+            let _ticket = self.admit(&context, &call.arguments)?;
             if is_built_in {
-                context.may_use(name)?;
+                context.may_use(&call.name)?;
             }
-            self.with_progress(&context, name, arguments, request, &mut record.noted).await
-        }
-        .await;
+            self.with_progress(&context, &mut call, notify, &mut record.noted).await
+        };
+        let outcome = catch_panic(running).await.flatten();
         record.ended(outcome.as_ref().map_or_else(status::reason_of, outcome_of));
-        outcome
+        outcome.or_else(|status| answer::of_failure(Failure::from(status), call.revision))
     }
 
     fn admit(&self, context: &Context, arguments: &Object) -> Result<Ticket, Status> {
@@ -53,18 +60,18 @@ impl Handler {
     async fn with_progress(
         &self,
         context: &Context,
-        name: &str,
-        arguments: Object,
-        request: &RequestContext<RoleServer>,
+        call: &mut Call,
+        notify: Notify<'_>,
         noted: &mut Noted,
     ) -> Result<CallToolResult, Status> {
-        let Some(token) = notifier::token(&request.meta, &arguments) else {
+        let (name, arguments) = (&call.name, std::mem::take(&mut call.arguments));
+        let Some(token) = notifier::token(&call.meta, &arguments) else {
             return self.dispatch(context, name, arguments, noted, drop).await;
         };
         let (queue, reports) = progress::queue();
         let (result, any_sent) = tokio::join!(
             self.dispatch(context, name, arguments, noted, move |report| queue.send(report)),
-            notifier::relay(reports, &token, &request.peer),
+            notifier::relay(reports, &token, notify),
         );
         if any_sent && self.transport == Transport::Stdio {
             tokio::time::sleep(PAUSE_BEFORE_RESULT).await;

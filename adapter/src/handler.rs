@@ -1,17 +1,19 @@
 //! Answers MCP requests.
 
-use flotilla_bridge::Failure;
-use flotilla_runtime::{Context, catch_panic, status};
+use flotilla_runtime::{Context, status};
+use futures_util::{FutureExt, TryFutureExt};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, DiscoverResult, GetPromptRequestMethod,
     GetPromptRequestParams, GetPromptResponse, Implementation, InitializeRequestParams,
     InitializeResult, ListPromptsRequestMethod, ListPromptsResult, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig, SubscriptionFilter, Tool,
+    PaginatedRequestParams, RequestMetaObject, ServerCapabilities, ServerConfig,
+    SubscriptionFilter, Tool,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use tonic::Status;
 
+use crate::call::Call;
 use crate::provider::Introduction;
 use crate::{Adapter, answer};
 
@@ -88,15 +90,18 @@ impl ServerHandler for Handler {
         call: CallToolRequestParams,
         request: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        // rmcp neither stops a cancelled handler nor answers for one that panics.
-        let running = self.run(&call.name, call.arguments.unwrap_or_default(), &request);
-        let outcome = tokio::select! {
-            biased;
-            () = request.ct.cancelled() => Err(Status::cancelled("The call was cancelled.")),
-            outcome = catch_panic(running) => outcome.flatten(),
-        };
-        let failed = |status| answer::of_failure(Failure::from(status), request.protocol_version());
-        outcome.or_else(failed).map(CallToolResponse::from)
+        let context = self.context_of(&request).map_err(answer::of_refusal)?;
+        let revision = request.protocol_version();
+        let (name, arguments) = (call.name.into_owned(), call.arguments.unwrap_or_default());
+        let call = Call { name, arguments, meta: request.meta, revision: revision.clone() };
+        let notify =
+            |report| request.peer.notify_progress(report).map_err(|e| e.to_string()).boxed();
+        // rmcp does not stop a cancelled handler.
+        let answered =
+            request.ct.run_until_cancelled(Box::pin(self.answer(context, call, &notify)));
+        let cancelled =
+            || answer::of_failure(Status::cancelled("The call was cancelled.").into(), revision);
+        answered.await.unwrap_or_else(cancelled).map(CallToolResponse::from)
     }
 
     async fn list_prompts(
@@ -164,7 +169,6 @@ impl ServerHandler for Handler {
 }
 
 impl Handler {
-    /// The trace comes from `_meta`, else from the HTTP headers.
     pub(crate) fn context_of(
         &self,
         request: &RequestContext<RoleServer>,
@@ -177,11 +181,7 @@ impl Handler {
                 return Err(status::internal("a request has lost its headers"));
             }
         };
-        for key in Context::TRACE_KEYS {
-            if let Some(value) = request.meta.get(key).and_then(|value| value.as_str()) {
-                context.set_trace(key, value);
-            }
-        }
+        adopt_trace(&mut context, &request.meta);
         Ok(context)
     }
 
@@ -191,6 +191,15 @@ impl Handler {
             return Introduction::default();
         };
         provider.introduction(context).await.unwrap_or_default()
+    }
+}
+
+/// A trace in `_meta` wins over one in the HTTP headers.
+pub(crate) fn adopt_trace(context: &mut Context, meta: &RequestMetaObject) {
+    for key in Context::TRACE_KEYS {
+        if let Some(value) = meta.get(key).and_then(|value| value.as_str()) {
+            context.set_trace(key, value);
+        }
     }
 }
 

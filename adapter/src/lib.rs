@@ -7,7 +7,6 @@
 //! | 2026-07-28 | no handshake; rmcp shapes results and checks the extra headers |
 
 mod answer;
-mod body;
 mod call;
 mod handler;
 mod http;

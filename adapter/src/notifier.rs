@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use flotilla_bridge::{Object, TOKEN_ARGUMENT};
 use flotilla_runtime::progress::{self, Progress};
+use futures_util::future::BoxFuture;
 use rmcp::model::{NumberOrString, ProgressNotificationParam, ProgressToken, RequestMetaObject};
-use rmcp::{Peer, RoleServer};
 use serde::Deserialize;
 use tokio::time::{Instant, timeout};
 
@@ -15,6 +15,10 @@ use tokio::time::{Instant, timeout};
 const PATIENCE: Duration = Duration::from_secs(1);
 /// Far more chunks of a text may be queued.
 const PATIENCE_FOR_CHUNKS: Duration = Duration::from_secs(10);
+
+/// Sends a notification to the client of one call, or says why it could not.
+pub(crate) type Notify<'a> =
+    &'a (dyn Fn(ProgressNotificationParam) -> BoxFuture<'a, Result<(), String>> + Sync);
 
 /// The call's token: from `_meta`, else from the argument.
 pub(crate) fn token(meta: &RequestMetaObject, arguments: &Object) -> Option<ProgressToken> {
@@ -28,7 +32,7 @@ pub(crate) fn token(meta: &RequestMetaObject, arguments: &Object) -> Option<Prog
 pub(crate) async fn relay(
     mut reports: progress::Receiver,
     token: &ProgressToken,
-    peer: &Peer<RoleServer>,
+    notify: Notify<'_>,
 ) -> bool {
     let mut any_sent = false;
     let mut has_warned = false;
@@ -39,7 +43,7 @@ pub(crate) async fn relay(
             tracing::warn!("the client reads progress too slowly; the rest is dropped");
             break;
         }
-        let mut sending = pin!(peer.notify_progress(notification(token, report)));
+        let mut sending = pin!(notify(notification(token, report)));
         let sent = match timeout(PATIENCE, &mut sending).await {
             Ok(sent) => sent,
             Err(_) => {

@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use flotilla_auth::Caller;
+use futures_util::TryFutureExt;
+use futures_util::future::{Either, ready};
 use http::{HeaderMap, HeaderValue};
 use tokio::time::Instant;
 use tonic::{Code, Status};
@@ -104,12 +106,15 @@ impl Context {
     }
 
     /// Runs `work` until the deadline, then drops it.
-    pub async fn within_deadline<T>(&self, work: impl Future<Output = T>) -> Result<T, Status> {
+    pub fn within_deadline<T>(
+        &self,
+        work: impl Future<Output = T>,
+    ) -> impl Future<Output = Result<T, Status>> {
         // A stream that is always ready would never let the timer be polled.
         if self.remaining().is_zero() {
-            return Err(self.expired());
+            return Either::Left(ready(Err(self.expired())));
         }
-        tokio::time::timeout_at(self.deadline, work).await.map_err(|_| self.expired())
+        Either::Right(tokio::time::timeout_at(self.deadline, work).map_err(|_| self.expired()))
     }
 
     pub(crate) fn expired(&self) -> Status {

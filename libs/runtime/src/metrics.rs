@@ -25,6 +25,7 @@ pub(crate) struct Metrics {
     calls: Family<Labels, Counter>,
     durations: Family<Labels, Histogram, fn() -> Histogram>,
     in_flight: Gauge,
+    tasks: Gauge,
     tool_calls: Family<Labels, Counter>,
     tool_series: AtomicUsize,
     dropped_records: Counter,
@@ -50,6 +51,8 @@ impl Metrics {
             "Calls that count against the limit",
             in_flight.clone(),
         );
+        let tasks = Gauge::default();
+        registry.register("tasks", "Asynchronous tasks that are alive", tasks.clone());
         let (tool_calls, dropped_records) = (Family::default(), Counter::default());
         registry.register(
             "tool_calls",
@@ -66,6 +69,7 @@ impl Metrics {
             calls,
             durations,
             in_flight,
+            tasks,
             tool_calls,
             tool_series: 0.into(),
             dropped_records,
@@ -109,6 +113,7 @@ impl Metrics {
 
     pub fn render(&self, calls_in_flight: usize) -> String {
         self.in_flight.set(calls_in_flight as i64);
+        self.tasks.set(tokio::runtime::Handle::current().metrics().num_alive_tasks() as i64);
         let mut page = String::new();
         text::encode(&mut page, &self.registry).expect("writing to a string cannot fail");
         page

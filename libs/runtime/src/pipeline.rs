@@ -9,7 +9,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use futures_util::{FutureExt, stream};
+use futures_util::{FutureExt, TryFutureExt, stream};
 use http::{HeaderMap, Request, Response};
 use http_body::Frame;
 use http_body_util::{BodyExt, Full, StreamBody};
@@ -190,8 +190,9 @@ impl Call {
 }
 
 /// Turns a panic in `work` into an `INTERNAL` status. The panic hook has logged it.
-pub async fn catch_panic<T>(work: impl Future<Output = T>) -> Result<T, Status> {
-    AssertUnwindSafe(work).catch_unwind().await.map_err(|_| status::internal("a call panicked"))
+pub fn catch_panic<T>(work: impl Future<Output = T>) -> impl Future<Output = Result<T, Status>> {
+    // No `async fn`, which would hold `work` twice: as its argument, and as what it awaits.
+    AssertUnwindSafe(work).catch_unwind().map_err(|_| status::internal("a call panicked"))
 }
 
 fn code_in(headers: &HeaderMap) -> Option<Code> {

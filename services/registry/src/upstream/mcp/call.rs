@@ -5,14 +5,14 @@ use std::sync::Arc;
 use rmcp::model::{
     CallToolRequest, CallToolRequestParams, CallToolResult, CancelledNotificationParam,
     ClientRequest, GetExtensions, GetMeta, InputRequest, InputRequiredResult, InputResponses,
-    RequestId, ServerResult,
+    JsonRpcMessage, RequestId, ServerJsonRpcMessage, ServerResult,
 };
 use rmcp::service::PeerRequestOptions;
 use rmcp::{Peer, RoleClient};
 use serde_json::json;
 use tonic::Code;
 
-use super::tap::ProgressRoute;
+use super::signals::ProgressRoute;
 use super::{Mcp, faults};
 use crate::upstream::{Call, Fault, upstream_error};
 
@@ -27,8 +27,7 @@ impl Mcp {
         let mut asked: Option<InputRequiredResult> = None;
         for _ in 0..MAX_ROUNDS {
             let is_repeat = asked.is_some();
-            let answer = self.request(request(call, asked.take())?).await;
-            match answer {
+            match self.call_once(call, asked.take()).await {
                 Ok(ServerResult::CallToolResult(result)) => return Ok(result),
                 Ok(ServerResult::InputRequiredResult(input)) => asked = Some(input),
                 Ok(ServerResult::EmptyResult(_) | ServerResult::TaskAckResult(_)) => {
@@ -42,6 +41,28 @@ impl Mcp {
         Err(failed("The tool keeps asking for input, which Flotilla cannot give."))
     }
 
+    async fn call_once(
+        &self,
+        call: &Call<'_>,
+        asked: Option<InputRequiredResult>,
+    ) -> Result<ServerResult, Fault> {
+        if let (Some(shortcut), None) = (&self.shortcut, &asked)
+            && let Some(answer) = shortcut.call(self, call).await?
+        {
+            return Ok(answer);
+        }
+        // Boxed, so that calls on the shortcut do not carry its state.
+        Box::pin(async { self.request(request(call, asked)?).await }).await
+    }
+
+    /// For what a server says in the middle of a call on the shortcut. rmcp answers its requests.
+    pub(super) async fn overhear(&self, message: ServerJsonRpcMessage) {
+        match &message {
+            JsonRpcMessage::Notification(it) if self.signals.take(&it.notification).await => {}
+            _ => drop(self.inbox.send(message).await),
+        }
+    }
+
     /// Tells the server if the future is dropped before the answer has come.
     pub(super) async fn request(&self, request: ClientRequest) -> Result<ServerResult, Fault> {
         let answering = async {
@@ -51,9 +72,9 @@ impl Mcp {
             let sending =
                 self.client.send_cancellable_request(request, PeerRequestOptions::default());
             let handle = sending.await.map_err(|_| Fault::NotSent(faults::CLOSED.into()))?;
-            let mut pending = Pending { peer: self.client.peer(), id: Some(handle.id.clone()) };
+            let pending = Pending::new(self.client.peer(), handle.id.clone());
             let answer = handle.await_response().await;
-            pending.id = None;
+            pending.answered();
             answer.map_err(|error| faults::of_request(error, &self.limits))
         };
         match answering.await {
@@ -94,9 +115,20 @@ fn failed(message: &str) -> Fault {
     upstream_error(Code::Aborted, message)
 }
 
-struct Pending<'a> {
+/// Cancels its request when it is dropped.
+pub(super) struct Pending<'a> {
     peer: &'a Peer<RoleClient>,
     id: Option<RequestId>,
+}
+
+impl<'a> Pending<'a> {
+    pub fn new(peer: &'a Peer<RoleClient>, id: RequestId) -> Self {
+        Self { peer, id: Some(id) }
+    }
+
+    pub fn answered(mut self) {
+        self.id = None;
+    }
 }
 
 impl Drop for Pending<'_> {

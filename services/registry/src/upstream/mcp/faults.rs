@@ -4,11 +4,11 @@ use std::io;
 
 use flotilla_outbound::describe;
 use flotilla_runtime::Limits;
-use rmcp::ServiceError;
 use rmcp::model::ErrorCode;
 use rmcp::service::ClientInitializeError;
 use rmcp::transport::DynamicTransportError;
 use rmcp::transport::streamable_http_client::StreamableHttpError;
+use rmcp::{ErrorData, ServiceError};
 use tonic::Code;
 
 use crate::upstream::{Fault, unauthorized, upstream_error};
@@ -31,19 +31,33 @@ pub(super) fn of_opening(error: ClientInitializeError) -> Fault {
 
 pub(super) fn of_request(error: ServiceError, limits: &Limits) -> Fault {
     match error {
-        ServiceError::McpError(error) => {
-            let code = match error.code {
-                ErrorCode::INVALID_PARAMS => Code::InvalidArgument,
-                ErrorCode::METHOD_NOT_FOUND => Code::Unimplemented,
-                _ => Code::Aborted,
-            };
-            upstream_error(code, error.message)
-        }
+        ServiceError::McpError(error) => of_refusal(error),
         ServiceError::ResponseTooLarge { .. } => Fault::Refused(limits.result_too_large()),
         ServiceError::TransportSend(error) => of_transport(error, Some(limits)),
         ServiceError::TransportClosed => Fault::Lost(CLOSED.into()),
         other => Fault::Lost(other.to_string()),
     }
+}
+
+pub(super) fn of_refusal(error: ErrorData) -> Fault {
+    let code = match error.code {
+        ErrorCode::INVALID_PARAMS => Code::InvalidArgument,
+        ErrorCode::METHOD_NOT_FOUND => Code::Unimplemented,
+        _ => Code::Aborted,
+    };
+    upstream_error(code, error.message)
+}
+
+pub(super) fn of_http(error: reqwest::Error) -> Fault {
+    if error.is_connect() { Fault::NotSent(describe(error)) } else { Fault::Lost(describe(error)) }
+}
+
+pub(super) fn of_status(status: u16) -> Fault {
+    upstream_error(Code::Aborted, format!("The upstream answered HTTP {status}."))
+}
+
+pub(super) fn forbidden() -> Fault {
+    Fault::NotSent("HTTP 403 Forbidden; check its credentials".into())
 }
 
 fn of_transport(error: DynamicTransportError, limits: Option<&Limits>) -> Fault {
@@ -55,18 +69,13 @@ fn of_transport(error: DynamicTransportError, limits: Option<&Limits>) -> Fault 
         Err(other) => return Fault::Lost(other.to_string()),
     };
     match (error, limits) {
-        (Client(error), _) if error.is_connect() => Fault::NotSent(describe(error)),
-        (Client(error), _) => Fault::Lost(describe(error)),
+        (Client(error), _) => of_http(error),
         (SessionExpired, _) => Fault::NotSent("it does not know its session".into()),
         (Io(no_token), _) => Fault::NotSent(no_token.to_string()),
         (error, _) if super::http::is_unauthorized(&error) => unauthorized(),
-        (InsufficientScope(_), _) => {
-            Fault::NotSent("HTTP 403 Forbidden; check its credentials".into())
-        }
+        (InsufficientScope(_), _) => forbidden(),
         (ResponseBodyTooLarge { .. }, Some(limits)) => Fault::Refused(limits.result_too_large()),
-        (HttpStatus(error), _) => {
-            upstream_error(Code::Aborted, format!("The upstream answered HTTP {}.", error.status))
-        }
+        (HttpStatus(error), _) => of_status(error.status),
         (UnexpectedServerResponse(answer), _) => Fault::Lost(crate::clipped(&answer, 300)),
         (other, _) => Fault::Lost(other.to_string()),
     }

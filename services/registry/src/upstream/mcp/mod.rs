@@ -5,6 +5,7 @@ mod child;
 mod faults;
 mod http;
 mod list;
+mod signals;
 mod tap;
 
 use std::sync::Arc;
@@ -24,7 +25,9 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use self::child::Child;
 pub(crate) use self::child::is_own_descendant;
-use self::tap::{Signals, Tap};
+use self::http::Shortcut;
+use self::signals::Signals;
+use self::tap::{Inbox, Tap};
 use super::{Call, Fault, Listing, Session, Target};
 
 /// The key in a Flotilla's `_meta` that names its registry's process.
@@ -36,6 +39,8 @@ pub(super) struct Mcp {
     /// It declares no capability, so rmcp refuses sampling and elicitation at once.
     client: RunningService<RoleClient, ClientConfig>,
     signals: Arc<Signals>,
+    inbox: Inbox,
+    shortcut: Option<Arc<Shortcut>>,
     limits: Limits,
     child: Option<Child>,
     _close_on_drop: DropGuard,
@@ -67,14 +72,15 @@ impl Mcp {
             legacy_version: Some(ProtocolVersion::V_2025_11_25),
         };
         let closing = target.node.closing().child_token().drop_guard();
-        let opening = Self::open(target, http::transport(target)?, lifecycle, closing);
+        let (transport, shortcut) = http::transport(target)?;
+        let opening = Self::open(target, transport, lifecycle, closing);
         let session = opening.await.map_err(faults::of_opening)?;
 
         let meta = session.client.peer_info().and_then(|server| server.meta.clone());
         if meta.is_some_and(|meta| meta.get(INSTANCE_KEY).is_some_and(|id| id == target.instance)) {
             return Err(Fault::Setup("it is this Flotilla itself".into()));
         }
-        Ok(session)
+        Ok(Self { shortcut: Some(shortcut), ..session })
     }
 
     async fn open(
@@ -83,7 +89,8 @@ impl Mcp {
         lifecycle: ClientLifecycleMode,
         closing: DropGuard,
     ) -> Result<Self, ClientInitializeError> {
-        let (tap, signals) = Tap::new(transport);
+        let signals = Arc::<Signals>::default();
+        let (tap, inbox) = Tap::new(transport, Arc::clone(&signals));
         let flotilla = Implementation::new("flotilla", env!("CARGO_PKG_VERSION"));
         let mut config = ClientConfig::new(ClientCapabilities::default(), flotilla);
         config.protocol_version = ProtocolVersion::V_2025_11_25;
@@ -92,7 +99,15 @@ impl Mcp {
         let client = client.await?;
         target.node.spawn(subscribe(client.peer().clone(), Arc::clone(&signals), token));
         let limits = target.node.limits().clone();
-        Ok(Self { client, signals, limits, child: None, _close_on_drop: closing })
+        Ok(Self {
+            client,
+            signals,
+            inbox,
+            shortcut: None,
+            limits,
+            child: None,
+            _close_on_drop: closing,
+        })
     }
 
     /// Adds what a child said before it ended.

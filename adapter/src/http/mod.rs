@@ -1,5 +1,8 @@
 //! MCP over Streamable HTTP, with no sessions: any replica can take any request.
 
+mod body;
+mod shortcut;
+
 use std::net::IpAddr;
 use std::sync::Arc;
 
@@ -7,18 +10,21 @@ use axum::Router;
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::any;
-use flotilla_runtime::{Node, audit_refusal};
+use bytes::Bytes;
+use flotilla_runtime::audit_refusal;
+use http::request::Parts;
 use http_body_util::Full;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 
 use crate::handler::{Handler, Transport};
-use crate::{Adapter, Settings, body};
+use crate::{Adapter, Settings};
 
 const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
 
 struct Endpoint {
-    node: Node,
+    handler: Handler,
+    hosts: Vec<String>,
     mcp: StreamableHttpService<Handler, NeverSessionManager>,
 }
 
@@ -28,13 +34,14 @@ impl Adapter {
         // A literal address cannot be rebound, so the listener's own is no foreign host.
         let own = Some(address).filter(|address| !address.is_unspecified()).map(|a| a.to_string());
         let hosts = LOOPBACK.map(String::from).into_iter().chain(own);
+        let hosts = Vec::from_iter(hosts.chain(settings.allowed_hosts.iter().cloned()));
         let origins =
             LOOPBACK.iter().flat_map(|h| [format!("http://{h}:*"), format!("https://{h}:*")]);
         // The config's cancellation token is left alone: it would cut replies short.
         let config = StreamableHttpServerConfig::default()
             .with_legacy_session_mode(false)
             .with_json_response(true)
-            .with_allowed_hosts(hosts.chain(settings.allowed_hosts.iter().cloned()))
+            .with_allowed_hosts(hosts.clone())
             .with_allowed_origins(
                 origins.chain(settings.allowed_origins.iter().map(|o| with_port(o))),
             )
@@ -42,18 +49,17 @@ impl Adapter {
 
         let handler = Handler { adapter: self.clone(), transport: Transport::Http };
         let sessions = Arc::new(NeverSessionManager::default());
-        let mcp = StreamableHttpService::new(move || Ok(handler.clone()), sessions, config);
-        let endpoint = Arc::new(Endpoint { node: self.node.clone(), mcp });
+        let for_rmcp = handler.clone();
+        let mcp = StreamableHttpService::new(move || Ok(for_rmcp.clone()), sessions, config);
+        let endpoint = Arc::new(Endpoint { handler, hosts, mcp });
         Router::new().route("/mcp", any(serve)).route("/mcp/", any(serve)).with_state(endpoint)
     }
 }
 
 async fn serve(State(endpoint): State<Arc<Endpoint>>, request: Request) -> Response {
-    let (parts, body) = request.into_parts();
-    let response = match body::read(&endpoint.node, body).await {
-        Ok((body, _ticket)) => {
-            endpoint.mcp.handle(Request::from_parts(parts, Full::new(body))).await.into_response()
-        }
+    let (head, body) = request.into_parts();
+    let response = match body::read(&endpoint.handler.adapter.node, body).await {
+        Ok((body, _ticket)) => endpoint.answer(head, body).await,
         Err(refusal) => refusal.into_response(),
     };
     match response.status().as_u16() {
@@ -63,6 +69,20 @@ async fn serve(State(endpoint): State<Arc<Endpoint>>, request: Request) -> Respo
         _ => {}
     }
     response
+}
+
+impl Endpoint {
+    async fn answer(&self, head: Parts, body: Bytes) -> Response {
+        if let Some((id, call)) = shortcut::recognize(&head, &body, &self.hosts)
+            && let Ok(context) =
+                self.handler.adapter.node.context_of(&head.headers, &head.extensions)
+        {
+            drop((head, body));
+            return shortcut::answer(self.handler.clone(), context, id, call).await;
+        }
+        // Boxed, so that ordinary calls do not carry its state.
+        Box::pin(self.mcp.handle(Request::from_parts(head, Full::new(body)))).await.into_response()
+    }
 }
 
 /// rmcp would let an origin without a port stand for every port.

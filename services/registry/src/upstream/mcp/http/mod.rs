@@ -1,5 +1,8 @@
 //! The Streamable HTTP transport to an upstream.
 
+mod reply;
+mod shortcut;
+
 use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
@@ -17,6 +20,7 @@ use rmcp::transport::streamable_http_client::{
 };
 use sse_stream::Sse;
 
+pub(super) use self::shortcut::Shortcut;
 use crate::config::parse_url;
 use crate::upstream::oauth::Tokens;
 use crate::upstream::{Fault, Target};
@@ -24,9 +28,13 @@ use crate::upstream::{Fault, Target};
 type Headers = HashMap<HeaderName, HeaderValue>;
 type Outcome<T> = Result<T, StreamableHttpError<reqwest::Error>>;
 
+/// How often a broken stream is asked for again, with pauses that double.
+const RESUMPTIONS: usize = 3;
+const FIRST_PAUSE: Duration = Duration::from_millis(200);
+
 pub(super) fn transport(
     target: &Target<'_>,
-) -> Result<StreamableHttpClientTransport<Client>, Fault> {
+) -> Result<(StreamableHttpClientTransport<Client>, Arc<Shortcut>), Fault> {
     let url =
         parse_url(target.settings.target().1).map_err(|p| Fault::Setup(format!("url {p}")))?;
     let headers = target.settings.header_map().map_err(Fault::Setup)?;
@@ -40,12 +48,12 @@ pub(super) fn transport(
     config.max_concurrent_requests = limits.calls_in_flight;
     // By default a broken stream is resumed for ever, and its call hangs until the deadline.
     let mut resuming = ExponentialBackoff::default();
-    (resuming.max_times, resuming.base_duration) = (Some(3), Duration::from_millis(200));
+    (resuming.max_times, resuming.base_duration) = (Some(RESUMPTIONS), FIRST_PAUSE);
     config.retry_config = Arc::new(resuming);
-    Ok(StreamableHttpClientTransport::with_client(
-        Client { http: client, tokens: Tokens::of(&target.settings)?.map(Arc::new) },
-        config,
-    ))
+    let shortcut = Arc::new(Shortcut::new(client.clone(), url));
+    let tokens = Tokens::of(&target.settings)?.map(Arc::new);
+    let client = Client { http: client, tokens, shortcut: Arc::clone(&shortcut) };
+    Ok((StreamableHttpClientTransport::with_client(client, config), shortcut))
 }
 
 /// Mends two answers that servers built on the official SDKs' examples give: 400 in place of
@@ -54,6 +62,7 @@ pub(super) fn transport(
 pub(super) struct Client {
     http: reqwest::Client,
     tokens: Option<Arc<Tokens>>,
+    shortcut: Arc<Shortcut>,
 }
 
 impl Client {
@@ -75,6 +84,10 @@ impl Client {
     }
 }
 
+fn names_session(refusal: &str) -> bool {
+    refusal.to_lowercase().contains("session id")
+}
+
 pub(super) fn is_unauthorized(error: &StreamableHttpError<reqwest::Error>) -> bool {
     match error {
         StreamableHttpError::UnexpectedServerResponse(answer) => answer.starts_with("HTTP 401"),
@@ -94,30 +107,21 @@ impl StreamableHttpClient for Client {
         headers: Headers,
         limits: StreamableHttpResponseLimits,
     ) -> Outcome<StreamableHttpPostResponse> {
-        let id = match &message {
-            JsonRpcMessage::Request(request) => Some(request.id.clone()),
-            _ => None,
+        let (id, is_about_tools) = match &message {
+            JsonRpcMessage::Request(sent) => {
+                (Some(sent.id.clone()), sent.request.method().starts_with("tools/"))
+            }
+            _ => (None, false),
         };
         let has_session = session.is_some();
-        let is_forgotten = |text: &str| has_session && text.to_lowercase().contains("session id");
-        let posting = async {
-            let post = |uri, message, session, token, headers| {
-                self.http.post_message_with_response_limits(
-                    uri, message, session, token, headers, limits,
-                )
-            };
-            // Only a request that may be sent twice is copied.
-            match self.tokens {
-                None => post(uri, message, session, None, headers).await,
-                Some(_) => {
-                    let send = |token| {
-                        post(uri.clone(), message.clone(), session.clone(), token, headers.clone())
-                    };
-                    Box::pin(self.authorized(send)).await
-                }
-            }
+        let is_forgotten = |text: &str| has_session && names_session(text);
+        let post = |token| {
+            let (uri, message) = (uri.clone(), message.clone());
+            let (session, headers) = (session.clone(), headers.clone());
+            self.http
+                .post_message_with_response_limits(uri, message, session, token, headers, limits)
         };
-        match posting.await {
+        match self.authorized(post).await {
             Ok(StreamableHttpPostResponse::Json(JsonRpcMessage::Error(mut refusal), session))
                 if refusal.id != id =>
             {
@@ -131,6 +135,13 @@ impl StreamableHttpClient for Client {
                 if answer.starts_with("HTTP 400") && is_forgotten(&answer) =>
             {
                 Err(StreamableHttpError::SessionExpired)
+            }
+            Ok(
+                answer @ (StreamableHttpPostResponse::Json(..)
+                | StreamableHttpPostResponse::Sse(..)),
+            ) if is_about_tools && self.tokens.is_none() => {
+                self.shortcut.follow(session.as_deref(), headers);
+                Ok(answer)
             }
             other => other,
         }

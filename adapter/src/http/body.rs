@@ -13,7 +13,7 @@ use tonic::Status;
 use crate::{answer, nesting};
 
 /// A request that is turned away before its id is known.
-pub(crate) struct Refusal(StatusCode, Status);
+pub(super) struct Refusal(StatusCode, Status);
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
@@ -23,7 +23,7 @@ impl IntoResponse for Refusal {
 }
 
 /// The ticket holds the room to parse it.
-pub(crate) async fn read(node: &Node, body: Body) -> Result<(Bytes, Ticket), Refusal> {
+pub(super) async fn read(node: &Node, body: Body) -> Result<(Bytes, Ticket), Refusal> {
     let context = node.context();
     let read = context.within_deadline(collect(node, body)).await;
     let mut text = read.map_err(|status| Refusal(StatusCode::REQUEST_TIMEOUT, status))??;

@@ -1,0 +1,118 @@
+//! Reads the answer to a call that took the [shortcut](super::shortcut).
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use flotilla_runtime::offload;
+use futures_util::stream::BoxStream;
+use futures_util::{FutureExt, StreamExt};
+use reqwest::{RequestBuilder, Response};
+use rmcp::model::{
+    CallToolResult, JsonRpcMessage, JsonRpcResponse, RequestId, ServerJsonRpcMessage, ServerResult,
+};
+use sse_stream::{Sse, SseStream};
+
+use super::{FIRST_PAUSE, RESUMPTIONS};
+use crate::upstream::Fault;
+use crate::upstream::mcp::{Mcp, faults};
+
+/// For the end of a stream after its answer, without which the connection cannot be used again.
+const DRAINING_PATIENCE: Duration = Duration::from_millis(50);
+
+/// `None` for what is no JSON-RPC message.
+pub(super) async fn parse(json: Vec<u8>) -> Result<Option<ServerJsonRpcMessage>, Fault> {
+    let parsing = offload(json.len(), move || {
+        Ok(match serde_json::from_slice::<JsonRpcResponse<CallToolResult>>(&json) {
+            Ok(answer) => Some(JsonRpcMessage::response(answer.result.into(), answer.id)),
+            Err(_) => serde_json::from_slice(&json).ok(),
+        })
+    });
+    parsing.await.map_err(Fault::Refused)
+}
+
+pub(super) struct Events<'a> {
+    mcp: &'a Mcp,
+    stream: BoxStream<'static, Result<Sse, sse_stream::Error>>,
+    /// Since the last whole event.
+    bytes: Arc<AtomicUsize>,
+}
+
+impl<'a> Events<'a> {
+    pub fn new(mcp: &'a Mcp, response: Response) -> Self {
+        let (bytes, limit) = (Arc::<AtomicUsize>::default(), mcp.limits.result_bytes());
+        let counter = Arc::clone(&bytes);
+        let chunks = response.bytes_stream().map(move |chunk| match chunk {
+            Ok(chunk) if counter.fetch_add(chunk.len(), Relaxed) + chunk.len() <= limit => {
+                Ok(chunk)
+            }
+            _ => Err(io::Error::from(io::ErrorKind::UnexpectedEof)),
+        });
+        Self { mcp, stream: SseStream::from_bytes_stream(chunks).boxed(), bytes }
+    }
+
+    /// A stream that ends early is resumed with `reopen`, if its events have ids.
+    pub async fn answer_to(
+        mut self,
+        id: &RequestId,
+        reopen: impl Fn() -> RequestBuilder,
+    ) -> Result<ServerResult, Fault> {
+        let (mut last_event, mut pause) = (None::<String>, FIRST_PAUSE);
+        loop {
+            let Some(event) = self.next().await? else {
+                let last_event = last_event.as_ref().ok_or_else(closed)?;
+                let resuming = resume(|| reopen().header("last-event-id", last_event), pause);
+                self = Self::new(self.mcp, Box::pin(resuming).await?);
+                continue;
+            };
+            last_event = event.id.or(last_event);
+            pause = event.retry.map_or(pause, Duration::from_millis);
+            let is_message = matches!(event.event.as_deref(), None | Some("" | "message"));
+            let Some(data) = event.data.filter(|_| is_message) else { continue };
+            let answer = match parse(data.into_bytes()).await? {
+                Some(JsonRpcMessage::Response(answer)) if answer.id == *id => Ok(answer.result),
+                Some(JsonRpcMessage::Error(refusal)) => Err(faults::of_refusal(refusal.error)),
+                Some(other) => {
+                    Box::pin(self.mcp.overhear(other)).await;
+                    continue;
+                }
+                None => continue,
+            };
+            self.drain();
+            return answer;
+        }
+    }
+
+    /// `None` once the stream has ended or broken.
+    async fn next(&mut self) -> Result<Option<Sse>, Fault> {
+        let event = self.stream.next().await.and_then(Result::ok);
+        match self.bytes.swap(0, Relaxed) > self.mcp.limits.result_bytes() {
+            true => Err(Fault::Refused(self.mcp.limits.result_too_large())),
+            false => Ok(event),
+        }
+    }
+
+    fn drain(mut self) {
+        if !matches!(self.stream.next().now_or_never(), Some(None)) {
+            let rest = self.stream.take_while(|event| std::future::ready(event.is_ok())).count();
+            tokio::spawn(tokio::time::timeout(DRAINING_PATIENCE, rest));
+        }
+    }
+}
+
+async fn resume(request: impl Fn() -> RequestBuilder, pause: Duration) -> Result<Response, Fault> {
+    for attempt in 0..RESUMPTIONS {
+        tokio::time::sleep(pause.saturating_mul(1 << attempt)).await;
+        match request().send().await {
+            Ok(response) if response.status() == http::StatusCode::OK => return Ok(response),
+            Ok(response) if response.status().is_client_error() => break,
+            _ => {}
+        }
+    }
+    Err(closed())
+}
+
+fn closed() -> Fault {
+    Fault::Lost(faults::CLOSED.into())
+}
