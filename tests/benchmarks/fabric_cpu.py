@@ -5,15 +5,16 @@ Each serves MCP on stdio to the same client. Linux only: CPU time is read from /
 
 import argparse
 import json
-import os
 import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
+
+import usage
+from running import process
 
 INPUT = "Ships sail at dawn. " * 50
 ARGUMENTS = {
@@ -24,23 +25,11 @@ ARGUMENTS = {
 WARM_UP_CALLS = 5
 
 
-@contextmanager
-def running(command: list[str], environment: dict[str, str]) -> Iterator[subprocess.Popen[bytes]]:
-    pipe = subprocess.PIPE
-    with subprocess.Popen(
-        command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=environment
-    ) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
 class Server:
-    def __init__(self, process: subprocess.Popen[bytes]) -> None:
-        assert process.stdin and process.stdout
-        self.requests, self.answers = process.stdin, process.stdout
-        self.proc = Path("/proc", str(process.pid))
+    def __init__(self, child: subprocess.Popen[bytes]) -> None:
+        assert child.stdin and child.stdout
+        self.requests, self.answers = child.stdin, child.stdout
+        self.pid = child.pid
         self.last_id = 0
         client = {"name": "benchmark", "version": "1"}
         opening = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client}
@@ -58,17 +47,12 @@ class Server:
         answers = map(json.loads, self.answers)
         return next(answer for answer in answers if answer.get("id") == self.last_id)["result"]
 
-    def cpu_seconds(self) -> float:
-        """User and system time of all threads, those that have ended included."""
-        fields = (self.proc / "stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
     def cpu_per_call(self, calls: int) -> float:
-        before = self.cpu_seconds()
+        before = usage.cpu_seconds(self.pid)
         for _ in range(calls):
             result = self.ask("tools/call", {"name": "fabric_run_pattern", "arguments": ARGUMENTS})
             assert not result.get("isError") and INPUT in json.dumps(result), result
-        return (self.cpu_seconds() - before) / calls
+        return (usage.cpu_seconds(self.pid) - before) / calls
 
 
 def main() -> None:
@@ -81,16 +65,17 @@ def main() -> None:
     with ExitStack() as stack:
         script = str(Path(__file__).with_name("fabric_standin.py"))
         command = [sys.executable, script, "--chunk-delay", options.chunk_delay]
-        stand_in = stack.enter_context(running(command, dict(os.environ)))
+        stand_in = stack.enter_context(process(*command))
         assert stand_in.stdout
         environment = {
             "FABRIC_BASE_URL": stand_in.stdout.readline().decode().strip(),
             "HOME": stack.enter_context(tempfile.TemporaryDirectory()),
+            "FLOTILLA_LOG__LEVEL": "warn",
             "FLOTILLA_SEARCH__DOWNLOAD": "false",
             "FASTMCP_CHECK_FOR_UPDATES": "off",
         }
         ours, theirs = (
-            Server(stack.enter_context(running(command, environment)))
+            Server(stack.enter_context(process(*command, **environment)))
             for command in (
                 [options.flotilla, "up", "--stdio"],
                 [options.fabric_mcp, "--transport", "stdio"],

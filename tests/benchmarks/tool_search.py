@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from running import REVISION, Http, over_http
+from running import REVISION, WITHOUT_MODEL, Http, over_http
 
 UPSTREAM = "tools"
 TIMED_CATALOGUE = 5000
@@ -38,9 +38,8 @@ def serve(folder: Path, size: int) -> None:
 
 def settings(folder: Path, mode: str, size: int) -> str:
     arguments = [str(Path(__file__).resolve()), "--serve", str(size), "-", str(folder.resolve())]
-    without_model = "search = { download = false, model_dir = 'none' }\n"
     return (
-        f"{without_model if mode == 'lexical' else ''}[registry.upstreams.{UPSTREAM}]\n"
+        f"{WITHOUT_MODEL if mode == 'lexical' else ''}[registry.upstreams.{UPSTREAM}]\n"
         f"command = {json.dumps(sys.executable)}\nargs = {json.dumps(arguments)}"
     )
 

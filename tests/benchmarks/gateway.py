@@ -1,0 +1,115 @@
+#!/usr/bin/env python3
+"""Compares gateways in front of one echo tool, in interleaved rounds."""
+
+import argparse
+import hashlib
+import secrets
+import socket
+import statistics
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import echo
+from echo import Target
+from running import WITHOUT_MODEL, listening, process
+
+CONNECTIONS = 32
+REPLIES = {"JSON": [], "SSE": ["--sse"]}
+
+
+@contextmanager
+def mcp_proxy(binary: Path, upstream: str) -> Iterator[Target]:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = free.getsockname()
+    with tempfile.NamedTemporaryFile("w", suffix=".toml") as file:
+        file.write(
+            f"proxy = {{ name = 'bench', listen = {{ host = '127.0.0.1', port = {address[1]} }} }}\n"
+            f"backends = [{{ name = 'up', transport = 'http', url = '{upstream}' }}]\n"
+            "observability.log_level = 'error'\n"
+        )
+        file.flush()
+        with process(binary, "--config", file.name) as child:
+            while not is_listening(address):
+                assert child.poll() is None, "mcp-proxy did not start"
+                time.sleep(0.05)
+            yield Target(f"http://127.0.0.1:{address[1]}/", [child.pid], "up/echo")
+
+
+def is_listening(address: tuple[str, int]) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(address) == 0
+
+
+@contextmanager
+def flotillas(binary: Path, upstream: str) -> Iterator[dict[str, Target]]:
+    """Flotilla in each of the ways that it is deployed and called."""
+    settings = WITHOUT_MODEL + echo.exposed(upstream)
+    with ExitStack() as stack:
+        whole = stack.enter_context(listening(binary, settings))
+
+        key, policy = secrets.token_hex(32), stack.enter_context(tempfile.NamedTemporaryFile("w"))
+        digest = hashlib.sha256(key.encode()).hexdigest()
+        print(f"keys.load = {{ sha256 = '{digest}', tools = ['up:*'] }}", file=policy, flush=True)
+        guard = f"auth.policy_file = '{policy.name}'\nlog.audit = false"
+        guarded = stack.enter_context(listening(binary, settings + guard))
+        bearer = [f"--header=authorization: Bearer {key}"]
+
+        back = stack.enter_context(listening(binary, settings, "serve", "registry", "stats"))
+        endpoints = f"endpoints = {{ registry = '{back.grpc}', stats = '{back.grpc}' }}"
+        front = stack.enter_context(listening(binary, endpoints, "serve", "adapter"))
+        yield {
+            "flotilla up": Target(whole.http, [whole.pid]),
+            "with an API key": Target(guarded.http, [guarded.pid], flags=bearer),
+            "adapter and registry apart": Target(front.http, [front.pid, back.pid]),
+            "gRPC CallTool": Target(whole.grpc, [whole.pid], "up:echo", ["--grpc"]),
+        }
+
+
+def compare(targets: dict[str, Target], rounds: int, seconds: float) -> Iterator[str]:
+    """A row for each target. Ratios are to the first target, within each round."""
+    reports = defaultdict(list)
+    for _ in range(rounds):
+        for name, target in targets.items():
+            busy = echo.load(target, CONNECTIONS, seconds)
+            reports[name].append(busy | {"alone": echo.load(target, 1, seconds / 2)["p50_ms"]})
+
+    def median(name: str, figure: str) -> float:
+        return statistics.median(report[figure] for report in reports[name])
+
+    def ratio(name: str, figure: str) -> float:
+        pairs = zip(reports[name], next(iter(reports.values())), strict=True)
+        return statistics.median(ours[figure] / first[figure] for ours, first in pairs)
+
+    for name in targets:
+        yield (
+            f"{name} | {median(name, 'calls_per_s'):,.0f} | {ratio(name, 'calls_per_s'):.2f} | "
+            f"{median(name, 'p99_ms'):.1f} | {median(name, 'server_cpu_ms_per_call'):.3f} | "
+            f"{median(name, 'server_rss_mib'):.0f} | "
+            f"{median(name, 'alone'):.3f} | {ratio(name, 'alone'):.2f}"
+        )
+
+
+def run(binary: Path, peer: Path | None, rounds: int = 5, seconds: float = 4) -> None:
+    print("| Reply | Gateway | Calls/s | Ratio | p99, ms | CPU, ms | MiB | p50 alone, ms | Ratio |")
+    print("|---" * 9 + "|")
+    for reply, flags in REPLIES.items():
+        with ExitStack() as stack:
+            upstream = stack.enter_context(echo.upstream(*flags))
+            targets = {"mcp-proxy": stack.enter_context(mcp_proxy(peer, upstream))} if peer else {}
+            targets |= stack.enter_context(flotillas(binary, upstream))
+            for row in compare(targets, rounds, seconds):
+                print(f"| {reply} | {row} |", flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("binary", type=Path)
+    parser.add_argument("--mcp-proxy", type=Path, help="the binary of the crate mcp-proxy")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=4)
+    arguments = parser.parse_args()
+    run(arguments.binary, arguments.mcp_proxy, arguments.rounds, arguments.seconds)

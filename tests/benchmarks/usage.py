@@ -1,0 +1,32 @@
+"""What a process holds, read from Linux's /proc."""
+
+import os
+from pathlib import Path
+
+
+def mebibytes(pid: int, field: str = "VmRSS") -> float:
+    """Its resident memory, or with `VmHWM` the most that it has had."""
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(f"{field}:")) / 1024
+
+
+def cpu_seconds(pid: int) -> float:
+    """User and system time of all threads, those that have ended included."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def descriptors(pid: int) -> int:
+    return len(os.listdir(f"/proc/{pid}/fd"))
+
+
+def children(pid: int) -> int:
+    """Those that have ended but were never waited for count too."""
+
+    def parent(stat: Path) -> int | None:
+        try:
+            return int(stat.read_text().rpartition(")")[2].split()[1])
+        except OSError:
+            return None
+
+    return sum(parent(stat) == pid for stat in Path("/proc").glob("[0-9]*/stat"))
