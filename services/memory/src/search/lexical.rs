@@ -31,15 +31,14 @@ pub struct Query {
 
 struct Term {
     text: String,
+    ending: u64,
     chunks: usize,
     weight: f32,
 }
 
-impl Term {
-    /// All terms begin with their workspace, so the last byte tells most apart without a call.
-    fn is(&self, text: &str) -> bool {
-        self.text.bytes().next_back() == text.bytes().next_back() && self.text == text
-    }
+/// The last eight bytes, which tell most terms apart: all begin with their workspace.
+fn ending(term: &str) -> u64 {
+    term.bytes().fold(0, |ending, byte| ending << 8 | u64::from(byte))
 }
 
 /// Asks for `most` chunks that hold every term of one of the `groups`.
@@ -57,7 +56,7 @@ impl Query {
         let term = |(text, chunks): (String, i64)| {
             // The workspace was read a moment earlier, and may have grown.
             let weight = idf(workspace.chunks.max(chunks) as usize, chunks as usize);
-            Term { text, chunks: chunks as usize, weight }
+            Term { ending: ending(&text), text, chunks: chunks as usize, weight }
         };
         let mut terms: Vec<_> = frequencies.into_iter().map(term).collect();
         terms.sort_by(|a, b| (a.chunks, &a.text).cmp(&(b.chunks, &b.text)));
@@ -99,7 +98,9 @@ impl Query {
         let (mut frequencies, mut length) = ([0.0; MAX_TERMS], 0.0);
         for text in terms.split_ascii_whitespace() {
             length += 1.0;
-            if let Some(index) = self.terms.iter().position(|term| term.is(text)) {
+            let ending = ending(text);
+            let is_it = |term: &Term| term.ending == ending && term.text == text;
+            if let Some(index) = self.terms.iter().position(is_it) {
                 frequencies[index] += 1.0;
             }
         }
