@@ -22,6 +22,7 @@ mod limits;
 mod manual;
 #[macro_use]
 mod memory;
+mod ordinary_calls;
 mod progress;
 mod protocol;
 mod real_clients;
@@ -40,3 +41,4 @@ mod upstream_children;
 mod upstream_credentials;
 mod upstream_faults;
 mod upstream_kinds;
+mod upstream_replies;
