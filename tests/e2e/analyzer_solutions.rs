@@ -102,7 +102,10 @@ async fn a_large_solution_comes_in_pages_that_fit_a_context() {
         findings.extend(result["Findings"].as_array().unwrap().clone());
         offset = result["NextOffset"].clone();
     }
-    assert_eq!(findings, whole["Findings"].as_array().unwrap()[..offset.as_u64().unwrap() as usize]);
+    assert_eq!(
+        findings,
+        whole["Findings"].as_array().unwrap()[..offset.as_u64().unwrap() as usize]
+    );
 }
 
 #[tokio::test]

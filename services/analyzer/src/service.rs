@@ -19,7 +19,7 @@ use tonic::{Code, Request, Response, Status, Streaming};
 
 use crate::errors::status_of;
 use crate::filter::Filter;
-use crate::remote::{Archive, Intake, upload};
+use crate::remote::{Archive, Intake};
 use crate::{Settings, messages, pages};
 
 pub(crate) struct Analyzer {
@@ -113,12 +113,10 @@ impl AnalyzerService for Analyzer {
         request: Request<Streaming<AnalyzeUploadRequest>>,
     ) -> Result<Response<Self::AnalyzeUploadStream>, Status> {
         use analyze_upload_response::Event;
-        let (context, mut messages) = (Context::of(&request)?, request.into_inner());
+        let (context, messages) = (Context::of(&request)?, request.into_inner());
         context.may_use("analyze_logging")?;
-        let (request, folder) = upload::header(&mut messages).await?;
-        let filter = Filter::of(&request)?;
-        let sources =
-            Sources::Archived(self.intake.receive(messages, &request.path, folder).await?);
+        let (request, archive) = self.intake.receive(messages).await?;
+        let (filter, sources) = (Filter::of(&request)?, Sources::Archived(archive));
 
         let progress = |it| AnalyzeUploadResponse { event: Some(Event::Progress(it)) };
         let work = move |observer: &dyn Observer| {

@@ -50,6 +50,7 @@ pub const CONSTANT_BYTES: usize = 64 * KIB;
 /// All the text that one analysis may fold from constants and report.
 pub const FOLDED_BYTES: usize = 256 * MIB;
 
+pub const FINDINGS: usize = 100_000;
 /// All that one survey may tell about parameters.
 pub const PARAMETER_BYTES: usize = 256 * MIB;
 /// How deep, and how many, properties are listed for one `[LogProperties]` parameter.

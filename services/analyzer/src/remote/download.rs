@@ -24,7 +24,7 @@ impl Intake {
         if !self.settings.allows(&url) {
             return Err(not_allowed("is at", &url));
         }
-        let mut spool = self.spool(path).await?;
+        let mut spool = self.spool(self.place().await?, path)?;
         let mut response = self.get(url).await?;
         spool.check(response.content_length().unwrap_or(0))?;
         while let Some(chunk) = response.chunk().await.map_err(broken)? {

@@ -35,11 +35,14 @@ impl Intake {
         Self { settings: Arc::new(settings.clone()), places }
     }
 
-    /// Makes room for an archive in which `path` is to be analyzed.
-    async fn spool(&self, path: &str) -> Result<Spool, Status> {
+    async fn place(&self) -> Result<OwnedSemaphorePermit, Status> {
+        Arc::clone(&self.places).acquire_owned().await.map_err(status::internal)
+    }
+
+    /// Starts an archive in which `path` is to be analyzed.
+    fn spool(&self, place: OwnedSemaphorePermit, path: &str) -> Result<Spool, Status> {
         let problem = "must be a path inside the archive, such as src/App.sln, or \".\" for all.";
         let path = relative_path(path).ok_or_else(|| status::bad_argument("path", problem))?;
-        let place = Arc::clone(&self.places).acquire_owned().await.map_err(status::internal)?;
         let file = tempfile::tempfile().map_err(no_room)?;
         let settings = Arc::clone(&self.settings);
         Spool::new(Archive { file, path, folder: String::new(), settings, _place: place })

@@ -73,7 +73,7 @@ impl Upload {
 }
 
 /// The first message. The pipeline checks no message of a stream, so its limits are checked here.
-pub(crate) async fn header(
+async fn header(
     messages: &mut Streaming<AnalyzeUploadRequest>,
 ) -> Result<(AnalyzeLoggingRequest, String), Status> {
     let first = messages.message().await?.and_then(|message| message.part);
@@ -90,20 +90,20 @@ pub(crate) async fn header(
 }
 
 impl Intake {
-    /// The messages after the header.
+    /// Nothing is read before the upload has a place, so those that wait take no memory.
     pub async fn receive(
         &self,
         mut messages: Streaming<AnalyzeUploadRequest>,
-        path: &str,
-        folder: String,
-    ) -> Result<Archive, Status> {
-        let mut spool = self.spool(path).await?;
+    ) -> Result<(AnalyzeLoggingRequest, Archive), Status> {
+        let place = self.place().await?;
+        let (request, folder) = header(&mut messages).await?;
+        let mut spool = self.spool(place, &request.path)?;
         while let Some(message) = messages.message().await? {
             let Some(Part::Chunk(chunk)) = message.part else {
                 return Err(bad_argument("chunk", "must be in every message after the first."));
             };
             spool.append(&chunk).await?;
         }
-        Ok(Archive { folder, ..spool.finish().await? })
+        Ok((request, Archive { folder, ..spool.finish().await? }))
     }
 }

@@ -9,7 +9,7 @@ use crate::csharp::{Positions, Pragmas, line_around};
 use crate::job::Job;
 use crate::logging::Subject;
 use crate::msbuild::Project;
-use crate::{Location, LogLevel};
+use crate::{Location, LogLevel, limits};
 
 /// One mistake in one place.
 #[derive(Clone, Debug, PartialEq)]
@@ -43,6 +43,12 @@ pub(crate) fn check<'s>(
     let mut hits: Vec<_> = RULES.into_iter().flat_map(hits_of).collect();
     let file_of = |hit: &Hit<'s>| (hit.subject.file.project.0, hit.subject.file.path);
     hits.sort_by_key(|(_, hit)| (file_of(hit), hit.offset));
+    if let Some((_, first_omitted)) = hits.get(limits::FINDINGS) {
+        let problem =
+            format_args!("there are over {} findings; the rest are left out", limits::FINDINGS);
+        job.warn(first_omitted.subject.file.path, problem);
+        hits.truncate(limits::FINDINGS);
+    }
 
     let by_file = hits.par_chunk_by(|(_, left), (_, right)| file_of(left) == file_of(right));
     let mut findings: Vec<_> = by_file.flat_map_iter(|it| in_one_file(it, projects, job)).collect();

@@ -158,7 +158,7 @@ impl Lowering<'_> {
     }
 
     pub(super) fn property(&mut self, node: Node, scope: ScopeId) {
-        let ty = Some(self.visit_field(node, "type", scope));
+        let ty = self.visit_field(node, "type", scope);
         let inner = self.block_in(scope);
         let accessors = node.child_by_field_name("accessors");
         let is_setter =
@@ -167,13 +167,13 @@ impl Lowering<'_> {
         if has_setter {
             self.syntax[inner]
                 .variables
-                .insert("value".to_owned(), Variable::local(ty, ExprId::UNKNOWN));
+                .insert("value".to_owned(), Variable::local(Some(ty), ExprId::UNKNOWN));
         }
         self.visit_if_present(accessors, inner);
 
         let modifiers = self.modifiers(node);
         let property = Variable {
-            ty,
+            ty: Some(ty),
             value: self.visit_field(node, "value", inner),
             storage: if modifiers.has("static") && !has_setter {
                 Storage::StaticReadOnly
@@ -186,7 +186,7 @@ impl Lowering<'_> {
             self.declare(node, scope, property);
         }
         if modifiers.has("public") && !modifiers.has("static") {
-            let property = self.annotated(node, ty.unwrap_or(ExprId::UNKNOWN), scope);
+            let property = self.annotated(node, ty, scope);
             self.syntax[scope].properties.extend(property);
         }
     }
