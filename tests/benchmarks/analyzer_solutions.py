@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from running import Http, over_http
+import usage
+from running import Http, listening, over_http
 
 # Under the checkouts folder. The oracle's README gives the repositories and commits.
 SOLUTIONS = ("jellyfin/Jellyfin.sln", "orleans/Orleans.slnx")
@@ -28,19 +29,14 @@ class Run:
     peak_mib: float
 
 
-def peak_mib_of_child() -> float:
-    """The most memory that this script's only child has had resident."""
-    (child,) = Path("/proc/thread-self/children").read_text().split()
-    status = Path("/proc", child, "status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in status if line.startswith("VmHWM:")) / 1024
-
-
 def first_call(binary: Path, solution: Path) -> Run:
     """The default reply, from a process that has done nothing else."""
-    with over_http(binary, SETTINGS) as fleet:
+    with listening(binary, SETTINGS) as server:
         start = time.perf_counter()
-        reply = fleet.call("analyze_logging", path=str(solution))
-        return Run(reply["Totals"], time.perf_counter() - start, peak_mib_of_child())
+        reply = Http(server.http).call("analyze_logging", path=str(solution))
+        return Run(
+            reply["Totals"], time.perf_counter() - start, usage.mebibytes(server.pid, "VmHWM")
+        )
 
 
 def differing_projects(fleet: Http, solution: Path) -> list[str]:
@@ -49,7 +45,7 @@ def differing_projects(fleet: Http, solution: Path) -> list[str]:
 
     def differs(project: dict[str, Any]) -> bool:
         alone = fleet.call("analyze_logger_usages_in_csproj", fullPathToCsproj=project["Path"])
-        together = [usage for usage in usages if usage["Project"] == project["Name"]]
+        together = [it for it in usages if it["Project"] == project["Name"]]
         pairs = zip(alone["Usages"], together, strict=True)
         return (
             project["Summary"] != alone["Summary"]
