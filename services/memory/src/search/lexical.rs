@@ -17,6 +17,8 @@ const MAX_TERMS: usize = 64;
 const RARE_CHUNKS: usize = 1000;
 /// How many chunks each probe for common terms reads.
 const COMMON_CHUNKS: usize = 400;
+/// Fewer within a tag or a source, where a probe passes over many chunks for each that it keeps.
+const COMMON_LABELLED_CHUNKS: usize = 100;
 /// Of the common terms, this many of the rarest are tried in pairs.
 const PAIRED_TERMS: usize = 4;
 /// A common term is telling if at most one chunk in this many holds it.
@@ -66,7 +68,7 @@ impl Query {
     }
 
     /// Every chunk with a rare term, then those with all common terms, with two, and with one.
-    pub fn probes(&self) -> Vec<Probe<'_>> {
+    pub fn probes(&self, is_within_labels: bool) -> Vec<Probe<'_>> {
         let mut chunks = 0;
         let is_rare = |term: &&Term| {
             chunks += term.chunks;
@@ -85,7 +87,8 @@ impl Query {
         }
         let all = if common.len() > 1 { vec![common.to_vec()] } else { Vec::new() };
 
-        let probe = |groups, is_fallback| Probe { groups, most: COMMON_CHUNKS, is_fallback };
+        let most = if is_within_labels { COMMON_LABELLED_CHUNKS } else { COMMON_CHUNKS };
+        let probe = |groups, is_fallback| Probe { groups, most, is_fallback };
         let rare = rare.iter().map(|term| vec![*term]).collect();
         let rare = Probe { groups: rare, most: RARE_CHUNKS, is_fallback: false };
         let singly = common.iter().map(|term| probe(vec![vec![*term]], true));
@@ -133,7 +136,8 @@ mod tests {
     fn common_terms_are_probed_together_before_singly() {
         let query = query(&[("c", 9000), ("owl", 3), ("a", 5000), ("b", 7000)]);
         let spelled = |probe: &Probe| Vec::from_iter(probe.groups.iter().map(|all| all.join("&")));
-        let probes: Vec<_> = query.probes().iter().map(|probe| spelled(probe).join("|")).collect();
+        let probes: Vec<_> =
+            query.probes(false).iter().map(|probe| spelled(probe).join("|")).collect();
         assert_eq!(probes, ["owl", "a&b&c", "a&b|a&c|b&c", "a", "b", "c"]);
     }
 }

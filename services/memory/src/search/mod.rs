@@ -91,7 +91,7 @@ async fn by_words(
     let query = Query::new(workspace, store.frequencies(workspace, &terms).await?);
 
     let (mut candidates, mut best) = (Vec::new(), Vec::new());
-    for probe in query.probes() {
+    for probe in query.probes(!filter.labels.is_empty()) {
         if !probe.is_fallback || best.len() < SUGGESTIONS {
             let chunks = store.matching(&probe.groups, filter, probe.most).await?;
             candidates.extend(chunks.iter().map(|chunk| candidate(&query, chunk, 0.0)));

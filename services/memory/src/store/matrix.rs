@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use flotilla_database::{Error, Pool, on_either};
 use flotilla_search::Embedding;
-use hashlink::LruCache;
+use hashlink::{DefaultHashBuilder, LruCache};
 use sqlx::{AssertSqlSafe, query_as, query_scalar};
 use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 
@@ -18,6 +18,9 @@ use crate::locked;
 
 const WORKSPACES_KEPT: usize = 256;
 const ROWS_PER_READ: usize = 512;
+
+/// Asked once for every row, so its hasher is a quick one.
+type Ids = HashSet<i64, DefaultHashBuilder>;
 
 /// By workspace. A process has one model, and so one space for each.
 pub struct Matrices(Mutex<LruCache<i64, Arc<RwLock<Matrix>>>>);
@@ -162,7 +165,7 @@ impl Store {
     }
 
     /// One column of integers. As a single text it is handed over many times faster.
-    async fn ids(&self, column: &str, rows: &str) -> Result<HashSet<i64>, Error> {
+    async fn ids(&self, column: &str, rows: &str) -> Result<Ids, Error> {
         let select = format!("SELECT string_agg(CAST({column} AS TEXT), ',') FROM {rows}");
         let joined: Option<String> = on_either!(self.database, |pool| {
             query_scalar(AssertSqlSafe(select)).persistent(false).fetch_one(pool).await
