@@ -1,5 +1,6 @@
 //! The `flotilla` binary: every role of the fleet, and its client commands.
 
+mod allocator;
 mod arguments;
 mod client;
 mod commands;
@@ -14,12 +15,9 @@ use clap::Parser;
 
 use crate::arguments::{Arguments, Command};
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
     let command = Arguments::parse().command;
-    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+    let outcome = allocator::runtime().map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(run(command));
         // A read of standard input cannot be interrupted, so threads are not waited for long.
         runtime.shutdown_timeout(Duration::from_millis(100));
