@@ -8,16 +8,17 @@ use std::convert::Infallible;
 
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
-use flotilla_bridge::Object;
+use flotilla_bridge::{Object, size_of_result, write_json};
 use flotilla_runtime::Context;
 use futures_util::{FutureExt, StreamExt, TryFutureExt, stream};
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Method, header};
 use rmcp::model::{
-    CallToolRequestMethod, JsonRpcVersion2_0, ProgressNotification, ProtocolVersion, RequestId,
-    RequestMetaObject, ServerJsonRpcMessage, ServerResult,
+    CallToolRequestMethod, CallToolResult, JsonRpcVersion2_0, ProgressNotification,
+    ProtocolVersion, RequestId, RequestMetaObject, ServerJsonRpcMessage as Message, ServerResult,
 };
 use serde::Deserialize;
+use serde_json::json;
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -93,13 +94,15 @@ pub(super) async fn answer(
     let mut answering = Box::pin(async move {
         let notify = |report| {
             let notification = ProgressNotification::new(report).into();
-            let sending = notifications.send(ServerJsonRpcMessage::notification(notification));
+            let sending =
+                notifications.send(json!(Message::notification(notification)).to_string());
             sending.map_err(|closed| closed.to_string()).boxed()
         };
-        match handler.answer(context, call, &notify).await {
-            Ok(result) => ServerJsonRpcMessage::response(in_older_shape(result.into()), id),
-            Err(error) => ServerJsonRpcMessage::error(error, Some(id)),
-        }
+        let (size, answer) = match handler.answer(context, call, &notify).await {
+            Ok(result) => (size_of_result(&result), Message::response(in_older_shape(result), id)),
+            Err(error) => (0, Message::error(error, Some(id))),
+        };
+        write_json(size, answer).await.expect("it has only text for keys")
     });
     let mut first = None;
     let answered = tokio::select! {
@@ -113,7 +116,7 @@ pub(super) async fn answer(
     let last = match answered {
         Some(answer) if unsent.is_empty() => {
             let json = [(header::CONTENT_TYPE, HeaderValue::from_static(JSON))];
-            return (json, text_of(&answer)).into_response();
+            return (json, answer).into_response();
         }
         Some(answer) => stream::iter([answer]).left_stream(),
         None => {
@@ -123,17 +126,14 @@ pub(super) async fn answer(
         }
     };
     let progress = stream::iter(first).chain(stream::poll_fn(move |cx| unsent.poll_recv(cx)));
-    let event = |message| Ok::<_, Infallible>(Event::default().data(text_of(&message)));
+    let event = |json| Ok::<_, Infallible>(Event::default().data(json));
     let events = Sse::new(progress.chain(last).map(event)).keep_alive(KeepAlive::default());
     ([("x-accel-buffering", "no")], events).into_response()
 }
 
-fn in_older_shape(mut result: ServerResult) -> ServerResult {
+fn in_older_shape(result: CallToolResult) -> ServerResult {
+    let mut result = ServerResult::from(result);
     result.strip_result_type_for_legacy_peer();
     result.strip_non_object_output_for_legacy_peer();
     result
-}
-
-fn text_of(message: &ServerJsonRpcMessage) -> String {
-    serde_json::to_string(message).expect("it has only text for keys")
 }

@@ -1,6 +1,10 @@
-//! Measures JSON without writing it out.
+//! Measures JSON before it is parsed or written out.
 
+use flotilla_runtime::{offload, status};
+use rmcp::model::{CallToolResult, ContentBlock};
+use serde::Serialize;
 use serde_json::Value;
+use tonic::Status;
 
 use crate::Object;
 
@@ -31,6 +35,32 @@ impl Extent {
             Self { depth: outer.depth.max(inner.depth + 1), bytes: outer.bytes + inner.bytes + 1 }
         })
     }
+}
+
+/// Roughly how long `result` is as JSON.
+pub fn size_of_result(result: &CallToolResult) -> usize {
+    let blocks = result.content.iter().map(|block| match block {
+        ContentBlock::Text(block) => block.text.len(),
+        ContentBlock::Image(block) => block.data.len(),
+        ContentBlock::Audio(block) => block.data.len(),
+        _ => 0,
+    });
+    let structured = result.structured_content.as_ref().and_then(Value::as_object);
+    blocks.sum::<usize>() + structured.map_or(0, |object| Extent::of(object).bytes)
+}
+
+/// The JSON of a `value` of about `size` bytes, in a buffer that seldom has to double.
+pub async fn write_json(
+    size: usize,
+    value: impl Serialize + Send + 'static,
+) -> Result<String, Status> {
+    const ROOM_FOR_KEYS: usize = 256;
+    let writing = move || {
+        let mut json = Vec::with_capacity(size + size / 8 + ROOM_FOR_KEYS);
+        serde_json::to_writer(&mut json, &value).map_err(status::internal)?;
+        String::from_utf8(json).map_err(status::internal)
+    };
+    offload(size, writing).await
 }
 
 /// About how many bytes it takes to parse `json`, beyond its own. A text of small numbers takes

@@ -14,7 +14,7 @@ mod schema;
 mod shape;
 mod tool;
 
-pub use extent::{Extent, parsing_cost};
+pub use extent::{Extent, parsing_cost, size_of_result, write_json};
 pub use failure::Failure;
 pub use reply::{Reply, outcome_of};
 pub use tool::{Tool, ToolError, is_portable_name, tools_of};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use flotilla_bridge::outcome_of;
+use flotilla_bridge::{outcome_of, size_of_result, write_json};
 use flotilla_proto::mcp::v1::call_provided_tool_response::Event;
 use flotilla_proto::mcp::v1::tool_provider_service_server::ToolProviderService;
 use flotilla_proto::mcp::v1::{
@@ -11,13 +11,11 @@ use flotilla_proto::mcp::v1::{
     WatchProvidedToolsRequest, WatchProvidedToolsResponse,
 };
 use flotilla_runtime::trace::Side;
-use flotilla_runtime::{Caller, Context, Events, Noted, events, offload, status};
+use flotilla_runtime::{Caller, Context, Events, Noted, events, status};
 use futures_util::{StreamExt, stream};
 use serde_json::json;
 use tonic::{Request, Response, Status};
 
-use super::json_text;
-use super::results::size_of_result;
 use crate::catalogue::{Catalogue, Entry, Tools};
 use crate::link::Link;
 use crate::upstream::INSTANCE_KEY;
@@ -109,7 +107,7 @@ impl ToolProviderService for Registry {
             let result = registry.execute(&context, entry, arguments, progress).await;
             record.ended(result.as_ref().map_or_else(status::reason_of, outcome_of));
             let result = result?;
-            let json = offload(size_of_result(&result), move || Ok(json_text(&result))).await?;
+            let json = write_json(size_of_result(&result), result).await?;
             Ok(CallProvidedToolResponse { event: Some(Event::Result(json)) })
         })))
     }

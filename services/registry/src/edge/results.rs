@@ -2,12 +2,11 @@
 
 use std::time::Instant;
 
-use flotilla_bridge::{Extent, Failure};
+use flotilla_bridge::{Failure, size_of_result};
 use flotilla_proto::registry::v1::{Suggestions, ToolResult};
 use flotilla_runtime::trace::Side;
 use flotilla_runtime::{Context, Noted, Record, offload, progress};
 use rmcp::model::{CallToolResult, ContentBlock};
-use serde_json::Value;
 use tonic::{Code, Status};
 
 use super::json_text;
@@ -50,18 +49,6 @@ impl Registry {
         record.ended(if result.success { Record::OK } else { &result.reason });
         Ok((ToolResult { tool_name: name, execution_time_ms, ..result }, record))
     }
-}
-
-/// Roughly, to tell what is quick to encode.
-pub(super) fn size_of_result(result: &CallToolResult) -> usize {
-    let blocks = result.content.iter().map(|block| match block {
-        ContentBlock::Text(block) => block.text.len(),
-        ContentBlock::Image(block) => block.data.len(),
-        ContentBlock::Audio(block) => block.data.len(),
-        _ => 0,
-    });
-    let structured = result.structured_content.as_ref().and_then(Value::as_object);
-    blocks.sum::<usize>() + structured.map_or(0, |object| Extent::of(object).bytes)
 }
 
 fn of_answer(result: CallToolResult) -> ToolResult {
