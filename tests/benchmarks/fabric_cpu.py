@@ -70,7 +70,6 @@ def main() -> None:
         environment = {
             "FABRIC_BASE_URL": stand_in.stdout.readline().decode().strip(),
             "HOME": stack.enter_context(tempfile.TemporaryDirectory()),
-            "FLOTILLA_LOG__LEVEL": "warn",
             "FLOTILLA_SEARCH__DOWNLOAD": "false",
             "FASTMCP_CHECK_FOR_UPDATES": "off",
         }

@@ -19,6 +19,8 @@ from running import WITHOUT_MODEL, listening, process
 
 CONNECTIONS = 32
 REPLIES = {"JSON": [], "SSE": ["--sse"]}
+# Such a call does not take the adapter's shortcut, nor does one in revision 2026-07-28.
+FROM_A_BROWSER = "--header=origin: http://localhost:6274"
 
 
 @contextmanager
@@ -54,7 +56,7 @@ def flotillas(binary: Path, upstream: str) -> Iterator[dict[str, Target]]:
         key, policy = secrets.token_hex(32), stack.enter_context(tempfile.NamedTemporaryFile("w"))
         digest = hashlib.sha256(key.encode()).hexdigest()
         print(f"keys.load = {{ sha256 = '{digest}', tools = ['up:*'] }}", file=policy, flush=True)
-        guard = f"auth.policy_file = '{policy.name}'\nlog.audit = false"
+        guard = f"auth.policy_file = '{policy.name}'"
         guarded = stack.enter_context(listening(binary, settings + guard))
         bearer = [f"--header=authorization: Bearer {key}"]
 
@@ -63,8 +65,9 @@ def flotillas(binary: Path, upstream: str) -> Iterator[dict[str, Target]]:
         front = stack.enter_context(listening(binary, endpoints, "serve", "adapter"))
         yield {
             "flotilla up": Target(whole.http, [whole.pid]),
-            "with an API key": Target(guarded.http, [guarded.pid], flags=bearer),
+            "with a key and the audit log": Target(guarded.http, [guarded.pid], flags=bearer),
             "adapter and registry apart": Target(front.http, [front.pid, back.pid]),
+            "through rmcp's server": Target(whole.http, [whole.pid], flags=[FROM_A_BROWSER]),
             "gRPC CallTool": Target(whole.grpc, [whole.pid], "up:echo", ["--grpc"]),
         }
 

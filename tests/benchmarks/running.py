@@ -27,9 +27,16 @@ def process(*command: object, **variables: str) -> Iterator[subprocess.Popen[byt
     """A child with pipes to its standard input and output, and none of the user's settings."""
     ours = {name: it for name, it in os.environ.items() if not name.startswith("FLOTILLA_")}
     words, pipe = list(map(str, command)), subprocess.PIPE
-    with subprocess.Popen(words, stdin=pipe, stdout=pipe, env=ours | variables) as child:
+    with (
+        tempfile.TemporaryFile() as log,
+        subprocess.Popen(words, stdin=pipe, stdout=pipe, stderr=log, env=ours | variables) as child,
+    ):
         try:
             yield child
+        except Exception as error:
+            log.seek(0)
+            error.add_note(f"{words[0]} logged: {log.read()[-2000:].decode(errors='replace')}")
+            raise
         finally:
             child.terminate()
 
@@ -41,7 +48,7 @@ def configured(binary: Path, settings: str, *command: str) -> Iterator[subproces
         no_fabric.bind(("127.0.0.1", 0))
         settings = f"fabric.url = 'http://127.0.0.1:{no_fabric.getsockname()[1]}'\n{settings}"
         file = Path(home, "flotilla.toml")
-        file.write_text(f"data_dir = 'data'\nlog.level = 'warn'\n{settings}")
+        file.write_text(f"data_dir = 'data'\n{settings}")
         with process(binary, *command, f"--config={file}") as child:
             yield child
 

@@ -56,7 +56,8 @@ def run(binary: Path) -> None:
     cases: list[tuple[str, int, Callable[[int], Cost]]] = [
         ("tools", 1000, lambda count: catalogue(binary, 1, count)),
         ("upstreams", 20, lambda count: catalogue(binary, count, 10)),
-        ("MB in a result", 2, lambda size: result(binary, size)),
+        ("MB in a result", 1, lambda size: result(binary, size)),
+        ("MB in a result", 5, lambda size: result(binary, size)),
         ("connections", 32, lambda count: connections(binary, count)),
     ]
     print("| From | To | Time, ms | Ratio | Peak MiB | Ratio |\n|---|---|---|---|---|---|")
