@@ -4,6 +4,7 @@ use std::io;
 
 use flotilla_outbound::describe;
 use flotilla_runtime::Limits;
+use http::StatusCode;
 use rmcp::model::ErrorCode;
 use rmcp::service::ClientInitializeError;
 use rmcp::transport::DynamicTransportError;
@@ -14,6 +15,7 @@ use tonic::Code;
 use crate::upstream::{Fault, unauthorized, upstream_error};
 
 pub(super) const CLOSED: &str = "it closed the connection";
+const QUOTED_BYTES: usize = 300;
 
 pub(super) fn of_opening(error: ClientInitializeError) -> Fault {
     Fault::NotSent(match error {
@@ -52,7 +54,15 @@ pub(super) fn of_http(error: reqwest::Error) -> Fault {
     if error.is_connect() { Fault::NotSent(describe(error)) } else { Fault::Lost(describe(error)) }
 }
 
-pub(super) fn of_status(status: u16) -> Fault {
+/// For a failure whose body is no JSON-RPC error, as rmcp's transport would report it.
+pub(super) fn of_complaint(status: StatusCode, body: &str) -> Fault {
+    match status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS {
+        true => of_status(status.as_u16()),
+        false => Fault::Lost(format!("HTTP {status}: {}", crate::clipped(body, QUOTED_BYTES))),
+    }
+}
+
+fn of_status(status: u16) -> Fault {
     upstream_error(Code::Aborted, format!("The upstream answered HTTP {status}."))
 }
 
@@ -76,7 +86,7 @@ fn of_transport(error: DynamicTransportError, limits: Option<&Limits>) -> Fault 
         (InsufficientScope(_), _) => forbidden(),
         (ResponseBodyTooLarge { .. }, Some(limits)) => Fault::Refused(limits.result_too_large()),
         (HttpStatus(error), _) => of_status(error.status),
-        (UnexpectedServerResponse(answer), _) => Fault::Lost(crate::clipped(&answer, 300)),
+        (UnexpectedServerResponse(answer), _) => Fault::Lost(crate::clipped(&answer, QUOTED_BYTES)),
         (other, _) => Fault::Lost(other.to_string()),
     }
 }

@@ -8,6 +8,8 @@ use std::time::Duration;
 use flotilla_runtime::offload;
 use futures_util::stream::BoxStream;
 use futures_util::{FutureExt, StreamExt};
+use http::StatusCode;
+use http::header::CONTENT_TYPE;
 use reqwest::{RequestBuilder, Response};
 use rmcp::model::{
     CallToolResult, JsonRpcMessage, JsonRpcResponse, RequestId, ServerJsonRpcMessage, ServerResult,
@@ -20,6 +22,17 @@ use crate::upstream::mcp::{Mcp, faults};
 
 /// For the end of a stream after its answer, without which the connection cannot be used again.
 const DRAINING_PATIENCE: Duration = Duration::from_millis(50);
+
+pub(super) fn is_event_stream(response: &Response) -> bool {
+    let kind = response.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
+    let essence = kind.and_then(|kind| kind.split(';').next());
+    essence.is_some_and(|essence| essence.trim().eq_ignore_ascii_case("text/event-stream"))
+}
+
+/// Some servers echo a number as a string.
+pub(super) fn is_same_id(sent: &RequestId, echoed: &RequestId) -> bool {
+    sent == echoed || sent.to_string() == echoed.to_string()
+}
 
 /// `None` for what is no JSON-RPC message.
 pub(super) async fn parse(json: Vec<u8>) -> Result<Option<ServerJsonRpcMessage>, Fault> {
@@ -58,21 +71,27 @@ impl<'a> Events<'a> {
         id: &RequestId,
         reopen: impl Fn() -> RequestBuilder,
     ) -> Result<ServerResult, Fault> {
-        let (mut last_event, mut pause) = (None::<String>, FIRST_PAUSE);
+        let (mut last_event, mut retry) = (None::<String>, None);
         loop {
             let Some(event) = self.next().await? else {
                 let last_event = last_event.as_ref().ok_or_else(closed)?;
-                let resuming = resume(|| reopen().header("last-event-id", last_event), pause);
+                let resuming = resume(|| reopen().header("last-event-id", last_event), retry);
                 self = Self::new(self.mcp, Box::pin(resuming).await?);
                 continue;
             };
             last_event = event.id.or(last_event);
-            pause = event.retry.map_or(pause, Duration::from_millis);
+            retry = event.retry.map(Duration::from_millis).or(retry);
             let is_message = matches!(event.event.as_deref(), None | Some("" | "message"));
             let Some(data) = event.data.filter(|_| is_message) else { continue };
             let answer = match parse(data.into_bytes()).await? {
-                Some(JsonRpcMessage::Response(answer)) if answer.id == *id => Ok(answer.result),
-                Some(JsonRpcMessage::Error(refusal)) => Err(faults::of_refusal(refusal.error)),
+                Some(JsonRpcMessage::Response(answer)) if is_same_id(id, &answer.id) => {
+                    Ok(answer.result)
+                }
+                Some(JsonRpcMessage::Error(refusal))
+                    if refusal.id.as_ref().is_none_or(|it| is_same_id(id, it)) =>
+                {
+                    Err(faults::of_refusal(refusal.error))
+                }
                 Some(other) => {
                     Box::pin(self.mcp.overhear(other)).await;
                     continue;
@@ -101,12 +120,20 @@ impl<'a> Events<'a> {
     }
 }
 
-async fn resume(request: impl Fn() -> RequestBuilder, pause: Duration) -> Result<Response, Fault> {
+/// `retry` is the pause that the server has asked for.
+async fn resume(
+    request: impl Fn() -> RequestBuilder,
+    retry: Option<Duration>,
+) -> Result<Response, Fault> {
     for attempt in 0..RESUMPTIONS {
-        tokio::time::sleep(pause.saturating_mul(1 << attempt)).await;
-        match request().send().await {
-            Ok(response) if response.status() == http::StatusCode::OK => return Ok(response),
-            Ok(response) if response.status().is_client_error() => break,
+        tokio::time::sleep(retry.unwrap_or(FIRST_PAUSE * (1 << attempt))).await;
+        let Ok(response) = request().send().await else { continue };
+        match response.status() {
+            StatusCode::OK if is_event_stream(&response) => return Ok(response),
+            StatusCode::UNAUTHORIZED
+            | StatusCode::FORBIDDEN
+            | StatusCode::NOT_FOUND
+            | StatusCode::METHOD_NOT_ALLOWED => break,
             _ => {}
         }
     }

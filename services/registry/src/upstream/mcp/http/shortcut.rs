@@ -9,13 +9,13 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use arc_swap::ArcSwapOption;
 use flotilla_bridge::Object;
 use flotilla_outbound::{BodyError, read_body};
-use http::header::{ACCEPT, CONTENT_TYPE};
-use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
-use reqwest::{Request, Response, Url};
+use http::header::{ACCEPT, CONTENT_TYPE, WWW_AUTHENTICATE};
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+use reqwest::{Response, Url};
 use rmcp::model::{JsonRpcMessage, ProgressToken, ProtocolVersion, RequestId, ServerResult};
 use serde::Serialize;
 
-use super::reply::{Events, parse};
+use super::reply::{Events, is_event_stream, is_same_id, parse};
 use super::{Headers, names_session};
 use crate::upstream::mcp::call::Pending;
 use crate::upstream::mcp::signals::ProgressRoute;
@@ -23,7 +23,6 @@ use crate::upstream::mcp::{Mcp, faults};
 use crate::upstream::{Call, Fault, unauthorized};
 
 const JSON: &str = "application/json";
-const EVENT_STREAM: &str = "text/event-stream";
 const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
 
 /// Far from rmcp's ids, which count from zero.
@@ -78,10 +77,8 @@ impl Shortcut {
         mcp.signals.route(ProgressToken(id.clone()), ProgressRoute(Arc::downgrade(call.progress)));
         let pending = Pending::new(mcp.client.peer(), id.clone());
         let answering = async {
-            let mut request = Request::new(Method::POST, self.url.clone());
-            *request.headers_mut() = HeaderMap::clone(&headers);
-            *request.body_mut() = Some(body(&id, call).into());
-            let response = self.http.execute(request).await.map_err(faults::of_http)?;
+            let post = self.http.post(self.url.clone()).headers(HeaderMap::clone(&headers));
+            let response = post.body(body(&id, call)).send().await.map_err(faults::of_http)?;
             self.read(mcp, &id, &headers, response).await
         };
         let answer = answering.await;
@@ -103,7 +100,10 @@ impl Shortcut {
         match status {
             StatusCode::NOT_FOUND if has_session => return Ok(None),
             StatusCode::UNAUTHORIZED => return Err(unauthorized()),
-            StatusCode::FORBIDDEN => return Err(faults::forbidden()),
+            // Without a challenge, it may be a refusal of something that the tool went on to do.
+            StatusCode::FORBIDDEN if response.headers().contains_key(WWW_AUTHENTICATE) => {
+                return Err(faults::forbidden());
+            }
             _ if status.is_success() && is_event_stream(&response) => {
                 let reopen = || self.http.get(self.url.clone()).headers(headers.clone());
                 return Events::new(mcp, response).answer_to(id, reopen).await.map(Some);
@@ -115,20 +115,21 @@ impl Shortcut {
             BodyError::Broken(cause) => Fault::Lost(cause),
         })?;
         let is_forgotten = |text: &str| has_session && names_session(text);
-        if status == StatusCode::BAD_REQUEST && is_forgotten(&String::from_utf8_lossy(&body)) {
-            return Ok(None);
-        }
-        match parse(body).await? {
-            Some(JsonRpcMessage::Response(answer)) if answer.id == *id => Ok(Some(answer.result)),
-            Some(JsonRpcMessage::Error(refusal)) => {
-                let is_about_the_call = refusal.id.as_ref() == Some(id);
+        let complaint = (!status.is_success()).then(|| String::from_utf8_lossy(&body).into_owned());
+        match (parse(body).await?, complaint) {
+            (Some(JsonRpcMessage::Response(answer)), _) if is_same_id(id, &answer.id) => {
+                Ok(Some(answer.result))
+            }
+            (Some(JsonRpcMessage::Error(refusal)), _) => {
+                let is_about_the_call = refusal.id.is_some_and(|it| is_same_id(id, &it));
                 match !is_about_the_call && is_forgotten(&refusal.error.message) {
                     true => Ok(None),
                     false => Err(faults::of_refusal(refusal.error)),
                 }
             }
-            _ if status.is_success() => Err(Fault::Lost("its reply holds no answer".into())),
-            _ => Err(faults::of_status(status.as_u16())),
+            (_, Some(text)) if status == StatusCode::BAD_REQUEST && is_forgotten(&text) => Ok(None),
+            (_, Some(text)) => Err(faults::of_complaint(status, &text)),
+            (_, None) => Err(Fault::Lost("its reply holds no answer".into())),
         }
     }
 }
@@ -139,10 +140,4 @@ fn body(id: &RequestId, call: &Call<'_>) -> Vec<u8> {
     let params = Params { name: call.tool, arguments: call.arguments, meta };
     let message = Message { jsonrpc: "2.0", id, method: "tools/call", params };
     serde_json::to_vec(&message).expect("it has only text for keys")
-}
-
-fn is_event_stream(response: &Response) -> bool {
-    let kind = response.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
-    let essence = kind.and_then(|kind| kind.split(';').next());
-    essence.is_some_and(|essence| essence.trim().eq_ignore_ascii_case(EVENT_STREAM))
 }
