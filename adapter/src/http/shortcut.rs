@@ -13,6 +13,7 @@ use flotilla_runtime::Context;
 use futures_util::{FutureExt, StreamExt, TryFutureExt, stream};
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Method, header};
+use rmcp::ErrorData;
 use rmcp::model::{
     CallToolRequestMethod, CallToolResult, JsonRpcVersion2_0, ProgressNotification,
     ProtocolVersion, RequestId, RequestMetaObject, ServerJsonRpcMessage as Message, ServerResult,
@@ -98,11 +99,13 @@ pub(super) async fn answer(
                 notifications.send(json!(Message::notification(notification)).to_string());
             sending.map_err(|closed| closed.to_string()).boxed()
         };
-        let (size, answer) = match handler.answer(context, call, &notify).await {
-            Ok(result) => (size_of_result(&result), Message::response(in_older_shape(result), id)),
-            Err(error) => (0, Message::error(error, Some(id))),
+        let written = async {
+            let result = handler.answer(context, call, &notify).await?;
+            let size = size_of_result(&result);
+            let writing = write_json(size, Message::response(in_older_shape(result), id.clone()));
+            writing.await.map_err(|it| ErrorData::internal_error(it.message().to_owned(), None))
         };
-        write_json(size, answer).await.expect("it has only text for keys")
+        written.await.unwrap_or_else(|error| json!(Message::error(error, Some(id))).to_string())
     });
     let mut first = None;
     let answered = tokio::select! {
