@@ -13,7 +13,8 @@ from pathlib import Path
 import echo
 from running import Http, listening
 
-CONNECTIONS = 4
+CONNECTIONS = 8
+STEADILY = ["--rate=200"]
 SECONDS = 10
 WORDS = (Path(__file__).parents[2] / "README.md").read_text().split()
 
@@ -44,11 +45,12 @@ def beside(binary: Path, work: Work) -> str:
         with ThreadPoolExecutor() as threads:
             working = threads.submit(keep_working)
             try:
-                report = echo.load(echo.Target(server.http, [server.pid]), CONNECTIONS, SECONDS)
+                target = echo.Target(server.http, [server.pid], flags=STEADILY)
+                report = echo.load(target, CONNECTIONS, SECONDS)
             finally:
                 done.set()
             working.result()
-    return f"{report['p50_ms']:.2f} | {report['p99_ms']:.1f}"
+    return f"{report['p50_ms']:.2f} | {report['p99_ms']:.1f} | {report['max_ms']:.1f}"
 
 
 def run(binary: Path, solution: Path | None) -> None:
@@ -63,7 +65,7 @@ def run(binary: Path, solution: Path | None) -> None:
         works[f"analyzing {solution.name}"] = lambda http, _: http.call(
             "analyze_logging", path=path
         )
-    print("| Beside | p50, ms | p99, ms |\n|---|---|---|")
+    print("| Beside | p50, ms | p99, ms | Slowest, ms |\n|---|---|---|---|")
     for name, work in works.items():
         print(f"| {name} | {beside(binary, work)} |", flush=True)
 

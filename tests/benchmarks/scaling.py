@@ -61,9 +61,12 @@ def run(binary: Path) -> None:
         ("connections", 32, lambda count: connections(binary, count)),
     ]
     print("| From | To | Time, ms | Ratio | Peak MiB | Ratio |\n|---|---|---|---|---|---|")
+    rounds = [catalogue(binary, 1, 1) for _ in range(ROUNDS)]
+    ms, mib = map(statistics.median, zip(*rounds, strict=True))
+    print(f"| 1 tool | | {ms:.1f} | | {mib:.0f} | |")
     for what, few, cost in cases:
-        rounds = [cost(few) + cost(10 * few) for _ in range(ROUNDS)]
-        ms, mib, more_ms, more_mib = map(statistics.median, zip(*rounds, strict=True))
+        pairs = [cost(few) + cost(10 * few) for _ in range(ROUNDS)]
+        ms, mib, more_ms, more_mib = map(statistics.median, zip(*pairs, strict=True))
         print(
             f"| {few:,} {what} | {10 * few:,} | {ms:.1f} to {more_ms:.1f} | {more_ms / ms:.1f} | "
             f"{mib:.0f} to {more_mib:.0f} | {more_mib / mib:.1f} |",

@@ -174,6 +174,8 @@ def run(binary: Path, seconds: float = 600) -> None:
         before = holdings(server)
         done = soak(server, seconds, restart_http_upstream)
         after = holdings(server)
+        for tool in ("dyinghttp_echo", "dyingstdio_echo"):
+            assert not Caller(server.http).ask(tool, text="back")["isError"], tool
     print(f"done: {dict(done)}\nbefore: {before}\nafter: {after}")
     before["MiB"] *= MEMORY_SLACK
     assert all(after[what] <= before[what] for what in after), "the fleet holds more than before"

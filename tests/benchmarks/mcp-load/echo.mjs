@@ -74,6 +74,13 @@ function response(status, headers = '', body = '') {
   return `HTTP/1.1 ${status}\r\n${headers}content-length: ${Buffer.byteLength(body)}\r\n\r\n${body}`;
 }
 
+/** Chunked, as from servers that cannot know what a stream will hold. */
+function eventStream(headers, text) {
+  const event = `event: message\ndata: ${text}\n\n`;
+  const head = `HTTP/1.1 200 OK\r\n${headers}content-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n`;
+  return `${head}${Buffer.byteLength(event).toString(16)}\r\n${event}\r\n0\r\n\r\n`;
+}
+
 function respond({ line, headers, body }) {
   const json = 'content-type: application/json\r\n';
   if (line.startsWith('GET /stats ')) return response('200 OK', json, JSON.stringify(seen));
@@ -84,11 +91,7 @@ function respond({ line, headers, body }) {
   const reply = answer(body);
   if (reply === null) return response('202 Accepted');
   const session = options.sessions && !headers.has('mcp-session-id') ? `mcp-session-id: ${randomUUID()}\r\n` : '';
-  return andThen(reply, (text) =>
-    options.sse
-      ? response('200 OK', `${session}content-type: text/event-stream\r\n`, `event: message\ndata: ${text}\n\n`)
-      : response('200 OK', session + json, text),
-  );
+  return andThen(reply, (text) => (options.sse ? eventStream(session, text) : response('200 OK', session + json, text)));
 }
 
 function serve(socket) {

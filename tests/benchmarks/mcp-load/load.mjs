@@ -3,6 +3,7 @@
 
 import { readdirSync, readFileSync } from 'node:fs';
 import { loadavg } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { Client } from './client.mjs';
 import { GrpcClient } from './grpc.mjs';
@@ -21,6 +22,7 @@ function readOptions() {
       seconds: { ...text('10'), short: 't' },
       warmup: text('2'),
       timeout: text('30'),
+      rate: text('0'),
       tool: text('echo'),
       args: text('{"text":"{n}"}'),
       expect: text('{n}'),
@@ -44,6 +46,7 @@ function readOptions() {
     seconds: number('seconds', 0.1, 600),
     warmup: number('warmup', 0, 60),
     timeout: number('timeout', 0.1, 120),
+    rate: number('rate', 0, 100_000),
     pid: values.pid?.map(Number),
   };
 }
@@ -80,18 +83,26 @@ function treeUsage(roots) {
 
 let serial = 0;
 
-/** Keeps every client busy for `seconds`, then waits for the calls in flight. */
-async function drive(clients, { tool, args, expect }, seconds) {
+/** Keeps every client busy, or all at `rate` calls a second, for `seconds`, then waits for the calls in flight. */
+async function drive(clients, { tool, args, expect, rate }, seconds) {
   const run = { latencies: [], errors: 0, firstError: undefined };
   const start = performance.now();
   const running = () =>
     performance.now() - start < seconds * 1000 && run.latencies.length < MAX_CALLS && run.errors < MAX_ERRORS;
+  let scheduled = 0;
+  // A call that has to wait for a free connection is timed from when it was due.
+  const nextTurn = async () => {
+    const due = start + (1000 * scheduled++) / rate;
+    if (due <= performance.now()) return due;
+    await sleep(due - performance.now());
+    return performance.now();
+  };
   await Promise.all(
     clients.map(async (client) => {
       while (running()) {
         // A new token for each call exposes cached or crossed replies.
         const token = `call-${++serial}-end`;
-        const sent = performance.now();
+        const sent = rate ? await nextTurn() : performance.now();
         try {
           await client.call(tool, JSON.parse(args.replaceAll('{n}', token)), expect.replaceAll('{n}', token));
           run.latencies.push(performance.now() - sent);
@@ -124,6 +135,7 @@ async function measure(clients, options) {
     calls_per_s: round(calls / run.seconds),
     p50_ms: percentile(0.5),
     p99_ms: percentile(0.99),
+    max_ms: percentile(1),
     errors: warmup.errors + run.errors,
     first_error: warmup.firstError ?? run.firstError,
     ...(after && {
