@@ -108,7 +108,8 @@ fn either_listener_beyond_loopback_exposes_the_process() {
 fn manual() -> impl Iterator<Item = (PathBuf, String)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let docs = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages = docs.chain([root.join("README.md")]).filter(|path| path.is_file());
+    let pages =
+        docs.chain([root.join("README.md")]).filter(|path| path.extension() == Some("md".as_ref()));
     pages.map(|path| (path.clone(), fs::read_to_string(path).unwrap().replace('\r', "")))
 }
 
