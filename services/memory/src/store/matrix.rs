@@ -125,12 +125,12 @@ impl Store {
         drop(matrix);
 
         let mut matrix = shared.write_owned().await;
-        if matrix.deletions < workspace.deletions {
+        if matrix.deletions < workspace.deletions && !matrix.rows.is_empty() {
             let chunks = format!("memory_chunks WHERE workspace = {}", workspace.id);
             let alive = self.ids("id", &chunks).await?;
             matrix.rows.retain(|row| alive.contains(&row.chunk));
-            matrix.deletions = workspace.deletions;
         }
+        matrix.deletions = matrix.deletions.max(workspace.deletions);
         while matrix.last_chunk < space.last_chunk {
             let rows = self.rows_after(matrix.last_chunk, space).await?;
             matrix.last_chunk = rows.last().map_or(space.last_chunk, |row| row.chunk);

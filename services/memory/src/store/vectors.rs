@@ -97,8 +97,12 @@ impl Store {
         let mut shortlist = self.scan(workspace, space, target, filter, SHORTLIST).await?;
         let chunks = Vec::from_iter(shortlist.iter().map(|near| near.chunk));
         let cosines = self.cosines(space, target, &chunks).await?;
-        let cosine = |chunk| cosines.get(&chunk).copied().unwrap_or(-1.0);
-        shortlist.sort_by(|a, b| cosine(b.chunk).total_cmp(&cosine(a.chunk)));
+        if cosines.len() < shortlist.len() {
+            // After a restore or a failover, these ids may even be another workspace's.
+            shortlist.retain(|near| cosines.contains_key(&near.chunk));
+            self.matrices.forget(workspace.id);
+        }
+        shortlist.sort_by(|a, b| cosines[&b.chunk].total_cmp(&cosines[&a.chunk]));
         let mut seen = HashSet::new();
         shortlist.retain(|near| seen.insert(near.memory));
         Ok(shortlist.iter().take(most).map(|near| near.chunk).collect())
