@@ -45,3 +45,9 @@ pub async fn empty_postgres() -> String {
     creating.execute(&mut connection).await.expect("the right to create databases");
     format!("{server}{}dbname={name}", if server.contains('?') { '&' } else { '?' })
 }
+
+/// Changes a database behind its service's back.
+pub async fn execute_on_postgres(url: &str, statement: &'static str) {
+    let mut connection = PgConnection::connect(url).await.expect("a running Postgres");
+    sqlx::query(statement).execute(&mut connection).await.expect(statement);
+}

@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
+use flotilla_database::testing::{empty_postgres, execute_on_postgres};
 use futures_util::future::join_all;
 use reqwest::Url;
 use serde_json::{Value, json};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 
-use super::rig::{Agent, Engine, home, printed};
+use super::rig::{Agent, Engine, Model, home, printed};
 use crate::support::{Home, Http, eventually};
 
 on_both_engines!(a_kill_loses_nothing_acknowledged_and_leaves_no_half);
@@ -88,7 +89,7 @@ async fn a_full_disk_is_an_error_until_there_is_room() {
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 #[ignore = "needs Postgres"]
 async fn a_lost_database_is_an_error_until_it_is_back() {
-    let mut url: Url = flotilla_database::testing::empty_postgres().await.parse().unwrap();
+    let mut url: Url = empty_postgres().await.parse().unwrap();
     let (is_up, port) =
         relay_to(format!("{}:{}", url.host_str().unwrap(), url.port().unwrap())).await;
     url.set_host(Some("127.0.0.1")).unwrap();
@@ -118,6 +119,27 @@ async fn a_lost_database_is_an_error_until_it_is_back() {
     is_up.send_replace(true);
     agent.add("From after.", json!({})).await;
     assert_eq!(agent.totals().await, [2, 2]);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs Postgres"]
+async fn workspaces_stay_apart_when_an_older_database_is_restored() {
+    let (url, model) = (empty_postgres().await, Model::start().await);
+    let settings = format!("services = ['memory']\ndatabase_url = '{url}'\n{}", model.settings);
+    let home = Home::new(&settings);
+    let agent = Agent::start(&home).await;
+    agent.add("The tide is out.", json!({})).await;
+    agent.add("A puppy came.", json!({})).await;
+    agent.until_hybrid().await;
+
+    let rewind = "TRUNCATE memory_workspaces, memory_terms RESTART IDENTITY CASCADE";
+    execute_on_postgres(&url, rewind).await;
+    agent.add("The tide is out.", json!({})).await;
+    agent.call("add_memory", json!({"text": "Their puppy.", "workspace_id": "theirs"})).await;
+    assert_eq!(agent.find(json!({"query": "dog"})).await, ["The tide is out."]);
+
+    agent.add("Our puppy.", json!({})).await;
+    assert_eq!(agent.find(json!({"query": "dog"})).await[0], "Our puppy.");
 }
 
 /// A port that leads to `server`, and a switch that cuts every connection through it.
