@@ -10,6 +10,7 @@ use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use flotilla_bridge::{Object, size_of_result, write_json};
 use flotilla_runtime::Context;
+use futures_util::future::ok;
 use futures_util::{FutureExt, StreamExt, TryFutureExt, stream};
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Method, header};
@@ -25,6 +26,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::call::Call;
 use crate::handler::{Handler, adopt_trace};
+use crate::notifier::{self, Notify};
 
 const JSON: &str = "application/json";
 const EVENT_STREAM: &str = "text/event-stream";
@@ -91,6 +93,19 @@ pub(super) async fn answer(
     call: Call,
 ) -> Response {
     adopt_trace(&mut context, &call.meta);
+    if notifier::token(&call.meta, &call.arguments).is_none() {
+        return as_json(last_message(&handler, context, id, call, &|_| ok(()).boxed()).await);
+    }
+    // Boxed, so that calls without progress do not carry its state.
+    Box::pin(answer_with_progress(handler, context, id, call)).await
+}
+
+async fn answer_with_progress(
+    handler: Handler,
+    context: Context,
+    id: RequestId,
+    call: Call,
+) -> Response {
     let (notifications, mut unsent) = mpsc::channel(1);
     let mut answering = Box::pin(async move {
         let notify = |report| {
@@ -99,13 +114,7 @@ pub(super) async fn answer(
                 notifications.send(json!(Message::notification(notification)).to_string());
             sending.map_err(|closed| closed.to_string()).boxed()
         };
-        let written = async {
-            let result = handler.answer(context, call, &notify).await?;
-            let size = size_of_result(&result);
-            let writing = write_json(size, Message::response(in_older_shape(result), id.clone()));
-            writing.await.map_err(|it| ErrorData::internal_error(it.message().to_owned(), None))
-        };
-        written.await.unwrap_or_else(|error| json!(Message::error(error, Some(id))).to_string())
+        last_message(&handler, context, id, call, &notify).await
     });
     let mut first = None;
     let answered = tokio::select! {
@@ -117,10 +126,7 @@ pub(super) async fn answer(
         }
     };
     let last = match answered {
-        Some(answer) if unsent.is_empty() => {
-            let json = [(header::CONTENT_TYPE, HeaderValue::from_static(JSON))];
-            return (json, answer).into_response();
-        }
+        Some(answer) if unsent.is_empty() => return as_json(answer),
         Some(answer) => stream::iter([answer]).left_stream(),
         None => {
             // In a task of its own, the work goes on while the client is not reading.
@@ -132,6 +138,30 @@ pub(super) async fn answer(
     let event = |json| Ok::<_, Infallible>(Event::default().data(json));
     let events = Sse::new(progress.chain(last).map(event)).keep_alive(KeepAlive::default());
     ([("x-accel-buffering", "no")], events).into_response()
+}
+
+async fn last_message(
+    handler: &Handler,
+    context: Context,
+    id: RequestId,
+    call: Call,
+    notify: Notify<'_>,
+) -> String {
+    let error = match handler.answer(context, call, notify).await {
+        Ok(result) => {
+            let size = size_of_result(&result);
+            match write_json(size, Message::response(in_older_shape(result), id.clone())).await {
+                Ok(json) => return json,
+                Err(status) => ErrorData::internal_error(status.message().to_owned(), None),
+            }
+        }
+        Err(error) => error,
+    };
+    json!(Message::error(error, Some(id))).to_string()
+}
+
+fn as_json(message: String) -> Response {
+    ([(header::CONTENT_TYPE, HeaderValue::from_static(JSON))], message).into_response()
 }
 
 fn in_older_shape(result: CallToolResult) -> ServerResult {

@@ -23,16 +23,18 @@ where
     Work: Future<Output = Result<Event, Status>> + Send + 'static,
 {
     let (progress, reports) = progress::queue();
-    let running = Some((maybe_done(work(progress).boxed()), reports));
+    // Were the queue to close as the work ends, this task would wake itself, and with it a thread.
+    let kept_open = progress.clone();
+    let running = Some((maybe_done(work(progress).boxed()), reports, kept_open));
     let events = stream::unfold(running, move |running| async move {
-        let (mut work, mut reports) = running?;
+        let (mut work, mut reports, kept_open) = running?;
         let report = tokio::select! {
             biased;
             () = &mut work => reports.pop(),
             Some(report) = reports.next() => Some(report),
         };
         Some(match report {
-            Some(report) => (Ok(progress_event(report)), Some((work, reports))),
+            Some(report) => (Ok(progress_event(report)), Some((work, reports, kept_open))),
             None => (Pin::new(&mut work).take_output()?, None),
         })
     });

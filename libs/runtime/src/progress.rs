@@ -11,7 +11,7 @@ const CAPACITY: usize = 128;
 /// Chunks of a text are joined instead, and only much later.
 const CAPACITY_FOR_CHUNKS: usize = 16_384;
 
-/// Makes a queue. It closes when the sender is dropped.
+/// Makes a queue. It closes when the last sender is dropped.
 pub fn queue() -> (Sender, Receiver) {
     let backlog = Arc::new(Mutex::new(Backlog::default()));
     let (wake, woken) = watch::channel(());
@@ -29,7 +29,7 @@ fn lock(backlog: &Mutex<Backlog>) -> MutexGuard<'_, Backlog> {
 }
 
 /// The work's end of the queue.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Sender {
     backlog: Arc<Mutex<Backlog>>,
     wake: watch::Sender<()>,

@@ -98,7 +98,7 @@ impl<'a> Events<'a> {
                 }
                 None => continue,
             };
-            self.drain();
+            self.drain().await;
             return answer;
         }
     }
@@ -112,8 +112,14 @@ impl<'a> Events<'a> {
         }
     }
 
-    fn drain(mut self) {
-        if !matches!(self.stream.next().now_or_never(), Some(None)) {
+    /// The end has mostly arrived, and needs only a turn of the connection's task.
+    async fn drain(mut self) {
+        let mut has_ended = || matches!(self.stream.next().now_or_never(), Some(None));
+        if has_ended() {
+            return;
+        }
+        tokio::task::yield_now().await;
+        if !has_ended() {
             let rest = self.stream.take_while(|event| std::future::ready(event.is_ok())).count();
             tokio::spawn(tokio::time::timeout(DRAINING_PATIENCE, rest));
         }
