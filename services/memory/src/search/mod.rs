@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use flotilla_database::Error;
 use flotilla_search::Embedding;
+use futures_util::future::try_join_all;
 
-use self::lexical::Query;
+use self::lexical::{Probe, Query};
 use self::ranking::{Candidate, LENDERS, best_of_each_memory, fused, lifted};
 use crate::store::{Filter, Space, Store, StoredPassage, StoredTerms, Workspace};
 use crate::{Service, words};
@@ -90,15 +91,29 @@ async fn by_words(
     let terms = Vec::from_iter(terms.iter().map(|term| words::scoped(workspace.id, term)));
     let query = Query::new(workspace, store.frequencies(workspace, &terms).await?);
 
-    let (mut candidates, mut best) = (Vec::new(), Vec::new());
-    for probe in query.probes(!filter.labels.is_empty()) {
-        if !probe.is_fallback || best.len() < SUGGESTIONS {
-            let chunks = store.matching(&probe.groups, filter, probe.most).await?;
-            candidates.extend(chunks.iter().map(|chunk| candidate(&query, chunk, 0.0)));
-            best = best_of_each_memory(fused(&candidates, false), SUGGESTIONS);
+    let best_of = |candidates: &[_]| best_of_each_memory(fused(candidates, false), SUGGESTIONS);
+    let probes = query.probes(!filter.labels.is_empty());
+    let (fallbacks, certain): (Vec<_>, Vec<_>) = probes.iter().partition(|it| it.is_fallback);
+    let asking = Vec::from_iter(certain.into_iter().map(|it| ask(store, &query, it, filter)));
+    let mut candidates = Vec::from_iter(try_join_all(asking).await?.into_iter().flatten());
+    let mut best = best_of(&candidates);
+    for probe in fallbacks {
+        if best.len() < SUGGESTIONS {
+            candidates.extend(ask(store, &query, probe, filter).await?);
+            best = best_of(&candidates);
         }
     }
     Ok((query, best.iter().map(|it| it.chunk).collect()))
+}
+
+async fn ask(
+    store: &Store,
+    query: &Query,
+    probe: &Probe<'_>,
+    filter: &Filter,
+) -> Result<Vec<Candidate>, Error> {
+    let chunks = store.matching(&probe.groups, filter, probe.most).await?;
+    Ok(chunks.iter().map(|chunk| candidate(query, chunk, 0.0)).collect())
 }
 
 /// The chunks that one search considers.

@@ -154,7 +154,7 @@ impl Store {
         let select = format!(
             "SELECT c.id, c.memory, c.terms FROM memory_chunks c WHERE c.id IN ({}) {}",
             list(chunks.iter().copied()),
-            filter.conditions(),
+            filter.conditions_on_few_rows(),
         );
         let joined = on_either!(self.database, |pool| {
             query_scalar(StoredTerms::select(&select)).persistent(false).fetch_one(pool).await
