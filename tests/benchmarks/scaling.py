@@ -31,9 +31,9 @@ def catalogue(binary: Path, upstreams: int, tools_each: int) -> Cost:
             return 1000 * (time.perf_counter() - started), usage.mebibytes(server.pid, "VmHWM")
 
 
-def result(binary: Path, megabytes: int) -> Cost:
+def result(binary: Path, megabytes: int, calls: int) -> Cost:
     """The CPU time of one call. Most of its duration would be the client's and the upstream's."""
-    calls, line = 100 // megabytes, "0123456789" * 10
+    line = "0123456789" * 10
     request = tool_call("up_echo", {"text": line, "repeat": megabytes * 10_000})
     with echo.upstream() as url, listening(binary, WITHOUT_MODEL + echo.exposed(url)) as server:
         http = Http(server.http)
@@ -56,8 +56,8 @@ def run(binary: Path) -> None:
     cases: list[tuple[str, int, Callable[[int], Cost]]] = [
         ("tools", 1000, lambda count: catalogue(binary, 1, count)),
         ("upstreams", 20, lambda count: catalogue(binary, count, 10)),
-        ("MB in a result", 1, lambda size: result(binary, size)),
-        ("MB in a result", 5, lambda size: result(binary, size)),
+        ("MB in a result", 1, lambda size: result(binary, size, calls=20)),
+        ("MB in a result", 5, lambda size: result(binary, size, calls=4)),
         ("connections", 32, lambda count: connections(binary, count)),
     ]
     print("| From | To | Time, ms | Ratio | Peak MiB | Ratio |\n|---|---|---|---|---|---|")
