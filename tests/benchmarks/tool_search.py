@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""How well and how fast `find_tools` finds, through the real binary. See docs/search.md."""
+"""How well and how fast `find_tools` finds, through the real binary. See docs/performance.md."""
 
 import argparse
 import itertools
