@@ -15,6 +15,8 @@ use crate::{Error, Location, Pool, Schema};
 
 /// For each service in each process.
 const MAX_CONNECTIONS: u32 = 8;
+/// Each connection holds a cache, and a thread here or a process on the server.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 const CONNECTION_PATIENCE: Duration = Duration::from_secs(5);
 /// For another process's write to SQLite, or its migration.
 pub(crate) const OPENING_PATIENCE: Duration = Duration::from_secs(30);
@@ -70,7 +72,10 @@ async fn postgres(options: &PgConnectOptions, schema: &Schema) -> Result<PgPool,
 }
 
 fn pool_options<Engine: sqlx::Database>(patience: Duration) -> PoolOptions<Engine> {
-    PoolOptions::new().max_connections(MAX_CONNECTIONS).acquire_timeout(patience)
+    PoolOptions::new()
+        .max_connections(MAX_CONNECTIONS)
+        .idle_timeout(IDLE_TIMEOUT)
+        .acquire_timeout(patience)
 }
 
 fn migrator(service: &'static str, scripts: &[&'static str]) -> Migrator {

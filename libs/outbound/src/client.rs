@@ -9,6 +9,8 @@ use reqwest::{Certificate, Client, ClientBuilder, Url};
 use rustls::crypto::CryptoProvider;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// What a burst has opened is closed after this long unused, or at most twice as long.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_REDIRECTS: usize = 5;
 
 static PRIVATE_AUTHORITIES: OnceLock<Vec<Certificate>> = OnceLock::new();
@@ -38,6 +40,7 @@ pub fn http_client(url: &Url) -> ClientBuilder {
     let mut client = Client::builder()
         .user_agent(concat!("flotilla/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT)
+        .pool_idle_timeout(IDLE_TIMEOUT)
         .redirect(redirects);
     if is_loopback(url) {
         client = client.no_proxy();
