@@ -13,14 +13,23 @@ async fn ten_times_the_limit_is_shed_and_the_fleet_recovers(topology: Topology) 
         Fleet::with_upstream(topology, &upstream, "[limits]\ncalls_in_flight = 20").await;
     fleet.until_catalogued("up:wait").await;
     let mcp = fleet.mcp();
-    let calls = (0..200).map(|_| mcp.begin_call("call_tool", json!({"tool_name": "up:wait"})));
     let is_running =
         |reply: &reqwest::Response| reply.headers()["content-type"] == "text/event-stream";
-    let (running, shed): (Vec<_>, Vec<_>) = join_all(calls).await.into_iter().partition(is_running);
+    let mut running = Vec::new();
+    // One burst may not fill it: an adapter's batch of history holds a place for a moment.
+    eventually("full", async || {
+        let calls = (0..200).map(|_| mcp.begin_call("call_tool", json!({"tool_name": "up:wait"})));
+        for reply in join_all(calls).await {
+            if is_running(&reply) {
+                running.push(reply);
+            } else {
+                assert_eq!(Http::read(reply).await.reason(), "OVERLOADED");
+            }
+        }
+        running.len() >= 20
+    })
+    .await;
     assert_eq!((running.len(), upstream.script().calls.len()), (20, 20));
-    for reply in shed {
-        assert_eq!(Http::read(reply).await.reason(), "OVERLOADED");
-    }
     drop(running);
     eventually("recovered", async || {
         fleet.run("up:echo", json!({})).await.result()["isError"] == false
