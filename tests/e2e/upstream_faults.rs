@@ -83,7 +83,7 @@ async fn one_session_is_reused_and_a_forgotten_one_is_replaced() {
         }
         assert_eq!(upstream.script().sessions, 1);
 
-        upstream.script().sessions += 1;
+        upstream.script().known_sessions.clear();
         assert_eq!(fleet.output("up:echo", json!({"n": 1})).await, json!({"n": 1}));
         assert_eq!(upstream.script().calls.len(), 4);
     }
@@ -96,7 +96,6 @@ async fn a_crash_fails_the_call_in_flight_once_and_the_next_call_reconnects() {
             Fleet::with_upstream(Topology::OneProcess, &Upstream::new(is_modern), "").await;
         let in_flight = fleet.mcp().begin_call("call_tool", json!({"tool_name": "up:wait"})).await;
         let restarted = Upstream::new(is_modern);
-        restarted.script().sessions = 10;
         let _server = restarted.serve(server.stop());
 
         let answer = Http::read(in_flight).await;

@@ -19,8 +19,9 @@ pub struct Script {
     pub repeats_its_cursor: bool,
     /// Answers nothing.
     pub hangs: bool,
-    /// Its sessions so far. Only the last one is known.
+    /// How many sessions it has opened.
     pub sessions: usize,
+    pub known_sessions: Vec<String>,
     pub calls: Vec<Value>,
     pub cancellations: usize,
     pub authorization: Option<String>,

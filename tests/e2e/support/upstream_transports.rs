@@ -60,6 +60,14 @@ impl Drop for Server {
 }
 
 impl Upstream {
+    fn open_session(&self) -> String {
+        let mut script = self.script();
+        script.sessions += 1;
+        let id = script.sessions.to_string();
+        script.known_sessions.push(id.clone());
+        id
+    }
+
     /// At `/`, a forgotten session gets 404; at `/sloppy`, what the SDKs' examples answer.
     pub fn serve(&self, port: u16) -> Server {
         let at = |status| {
@@ -91,20 +99,18 @@ async fn post(
     {
         return StatusCode::UNAUTHORIZED.into_response();
     }
-    upstream.script().sessions += usize::from(message["method"] == "initialize");
-    let session = upstream.script().sessions.to_string();
-    if header("mcp-session-id").is_some_and(|given| given != session) {
+    if header("mcp-session-id").is_some_and(|id| !upstream.script().known_sessions.contains(&id)) {
         let error = json!({"code": -32000, "message": "Bad Request: No valid session ID provided"});
         let body = json!({"jsonrpc": "2.0", "id": null, "error": error}).to_string();
         return (if_forgotten, [("content-type", "application/json")], body).into_response();
     }
-    let is_opening = message["method"] == "initialize";
+    let session = (message["method"] == "initialize").then(|| upstream.open_session());
     let is_request = message.get("id").is_some() && message.get("method").is_some();
     let (out, messages) = mpsc::unbounded_channel();
     tokio::spawn(upstream.handle(message, out));
-    match (is_request, is_opening) {
-        (true, true) => ([("mcp-session-id", session)], event_stream(messages)).into_response(),
-        (true, false) => event_stream(messages),
+    match (is_request, session) {
+        (true, Some(id)) => ([("mcp-session-id", id)], event_stream(messages)).into_response(),
+        (true, None) => event_stream(messages),
         (false, _) => StatusCode::ACCEPTED.into_response(),
     }
 }
