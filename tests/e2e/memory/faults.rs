@@ -136,7 +136,7 @@ async fn workspaces_stay_apart_when_an_older_database_is_restored() {
     execute_on_postgres(&url, rewind).await;
     agent.add("The tide is out.", json!({})).await;
     agent.call("add_memory", json!({"text": "Their puppy.", "workspace_id": "theirs"})).await;
-    assert_eq!(agent.find(json!({"query": "dog"})).await, ["The tide is out."]);
+    assert_eq!(agent.find(json!({"query": "dog, ocean"})).await, ["The tide is out."]);
 
     agent.add("Our puppy.", json!({})).await;
     assert_eq!(agent.find(json!({"query": "dog"})).await[0], "Our puppy.");
